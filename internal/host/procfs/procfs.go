@@ -1,0 +1,73 @@
+// Package procfs reads the small text files in which Linux describes itself.
+package procfs
+
+import (
+	"io/fs"
+	"iter"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Root is a directory that stands for /. The zero value is the real one.
+type Root string
+
+// Path returns where an absolute path lies under the root.
+func (r Root) Path(path string) string { return string(r) + path }
+
+// Lookup returns a file's text without the white space around it, and whether it could be read.
+func (r Root) Lookup(path string) (string, bool) {
+	data, err := os.ReadFile(r.Path(path))
+	return strings.TrimSpace(string(data)), err == nil
+}
+
+// Text is Lookup for a file whose absence means the same as its being empty.
+func (r Root) Text(path string) string {
+	text, _ := r.Lookup(path)
+	return text
+}
+
+// Exists reports whether there is a file or directory at path.
+func (r Root) Exists(path string) bool {
+	_, err := os.Stat(r.Path(path))
+	return err == nil
+}
+
+// Glob returns the absolute paths that match pattern.
+func (r Root) Glob(pattern string) []string {
+	matches, _ := fs.Glob(os.DirFS(r.Path("/")), pattern[1:])
+	for i, match := range matches {
+		matches[i] = "/" + match
+	}
+	return matches
+}
+
+// Pairs yields the trimmed key and value of each line that holds the separator.
+func Pairs(text, separator string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for line := range strings.Lines(text) {
+			key, val, ok := strings.Cut(line, separator)
+			if ok && !yield(strings.TrimSpace(key), strings.TrimSpace(val)) {
+				return
+			}
+		}
+	}
+}
+
+// Rows yields the fields of each line that has at least the given number.
+func Rows(text string, minFields int) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for line := range strings.Lines(text) {
+			if fields := strings.Fields(line); len(fields) >= minFields && !yield(fields) {
+				return
+			}
+		}
+	}
+}
+
+// Int reads the number that text starts with, as in "2048 kB", or gives 0.
+func Int(text string) int64 {
+	digits, _, _ := strings.Cut(text, " ")
+	n, _ := strconv.ParseInt(digits, 10, 64)
+	return n
+}
