@@ -1,0 +1,104 @@
+// Package render turns SLS files and templates into data and text: Salt's
+// renderer pipeline, and what Salt adds to Jinja.
+package render
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"brine/internal/fn"
+	"brine/internal/value"
+)
+
+// Source reads the templates that a template imports or includes.
+type Source interface {
+	// ReadTemplate returns the file at path below the environment's roots. The
+	// error for a missing file matches fs.ErrNotExist.
+	ReadTemplate(ctx context.Context, call fn.Call, saltenv, path string) (string, error)
+}
+
+// Options configure a Renderer. All may be left empty.
+type Options struct {
+	// Funcs is what templates reach through salt[...].
+	Funcs  *fn.Registry
+	Source Source
+	Log    *slog.Logger
+	Settings
+}
+
+// Settings are the options that users set in the configuration.
+type Settings struct {
+	// Pipeline renders a file without a shebang line; empty means "jinja|yaml".
+	Pipeline string
+	// Allowed, unless empty, and Denied say which renderers may run.
+	Allowed, Denied []string
+	// JinjaEnv and JinjaSLSEnv hold Jinja's options for files and for SLS files.
+	JinjaEnv, JinjaSLSEnv *value.Dict
+	// TrimBlocks and LstripBlocks switch those options on in both.
+	TrimBlocks, LstripBlocks bool
+	AllowUndefined           bool
+	// MaxSteps bounds the work of one render; zero means the engine's default.
+	MaxSteps  int64
+	GPGKeyDir string
+	// GPGMayFail keeps a message that cannot be decrypted, instead of failing.
+	GPGMayFail bool
+}
+
+// Request is one file or string to render.
+type Request struct {
+	Text string
+	// Path is the file on disk, which templates see as tplpath.
+	Path string
+	// Name is what errors call the file; empty means Path.
+	Name    string
+	SLS     string
+	Saltenv string
+	// Pipeline replaces the configured one for a file without a shebang line.
+	Pipeline string
+	// Context holds further variables. They win over the standard ones.
+	Context *value.Dict
+	// Source replaces the Renderer's, as pillar's roots do.
+	Source Source
+	// Untrusted names the variables of Context whose text must stay data.
+	Untrusted []string
+}
+
+func (req *Request) name() string {
+	switch {
+	case req.Name != "":
+		return req.Name
+	case req.Path != "":
+		return req.Path
+	}
+	return "<template>"
+}
+
+// Renderer renders requests. It is safe for concurrent use.
+type Renderer struct {
+	opts Options
+}
+
+// New returns a Renderer.
+func New(opts Options) *Renderer {
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	if opts.Funcs == nil {
+		opts.Funcs = &fn.Registry{}
+	}
+	return &Renderer{opts: opts}
+}
+
+// Data runs the pipeline that the first line names, or else the default one.
+// The result is mutable. It is an empty dict for a file with nothing in it,
+// and a string if the pipeline ends in text.
+func (r *Renderer) Data(ctx context.Context, call fn.Call, req Request) (any, error) {
+	return nil, fmt.Errorf("the renderer %q is not available", strings.TrimSpace(r.opts.Pipeline))
+}
+
+// Text renders a template for "template: jinja" and its like.
+func (r *Renderer) Text(ctx context.Context, call fn.Call, engine string, req Request) (string, error) {
+	return "", fmt.Errorf("the template engine %q is not available", engine)
+}
