@@ -1,0 +1,181 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"brine/internal/bind"
+	"brine/internal/unixsock"
+	"brine/internal/value"
+)
+
+// redialPause is how often Follow looks for a master that is down.
+const redialPause = 100 * time.Millisecond
+
+// Client makes requests of the master on this machine.
+type Client struct {
+	SockDir string
+	// User is recorded with each job and run.
+	User string
+	// Standalone is the command that serves Run when no master is up:
+	// salt-master -c DIR --standalone. Without it, Run fails with ErrMasterDown.
+	Standalone []string
+}
+
+// Publish starts a job and reports it until every minion has returned or is
+// known to be silent. It fails with ErrNoMinions if the target matches none.
+func (c Client) Publish(ctx context.Context, request PublishRequest, on JobObserver) error {
+	_, err := c.call(ctx, kindPublish, request, on.Idle, func(kind string, body any) error {
+		if kind == kindPublished {
+			return deliver(body, on.Published)
+		}
+		return deliver(body, on.Returned)
+	})
+	return err
+}
+
+// Match lists the minions that the master expects a target to reach.
+func (c Client) Match(ctx context.Context, target Target) (ids []string, err error) {
+	body, err := c.call(ctx, kindMatch, target, nil, ignore)
+	if err != nil {
+		return nil, err
+	}
+	err = bind.Into(body, &ids)
+	return ids, err
+}
+
+// Run calls a runner or wheel function. The run belongs to the master, and
+// goes on if the caller leaves. For an Async request the result has only a JID.
+func (c Client) Run(ctx context.Context, request RunRequest, on RunObserver) (result RunResult, err error) {
+	conn, err := c.dial(ctx)
+	if errors.Is(err, ErrMasterDown) && len(c.Standalone) > 0 {
+		conn, err = spawn(c.Standalone)
+	}
+	if err != nil {
+		return result, err
+	}
+	body, err := c.exchange(ctx, conn, kindRun, request, nil, func(kind string, body any) error {
+		if kind == kindStarted {
+			return deliver(body, on.Started)
+		}
+		event, err := eventOf(body)
+		if err != nil || on.Progress == nil {
+			return err
+		}
+		return on.Progress(event)
+	})
+	if err != nil {
+		return result, err
+	}
+	err = bind.Into(body, &result)
+	return result, err
+}
+
+// Follow delivers events in order until ctx ends or the observer fails. It
+// waits for a master that is down, and misses nothing across a restart.
+func (c Client) Follow(ctx context.Context, request FollowRequest, on EventObserver) error {
+	body := followBody{FollowRequest: request}
+	if !request.Since.IsZero() {
+		body.SinceMicros = max(request.Since.UnixMicro(), 1)
+	}
+	began := time.Now()
+	for {
+		_, err := c.call(ctx, kindFollow, body, on.Idle, func(kind string, reply any) error {
+			if kind == kindPosition {
+				body.After, _ = reply.(int64)
+				return nil
+			}
+			event, err := eventOf(reply)
+			if err != nil {
+				return err
+			}
+			body.After = event.Seq
+			return on.Event(event)
+		})
+		if !errors.Is(err, ErrMasterDown) && !errors.Is(err, ErrCutOff) {
+			return err
+		}
+		if body.SinceMicros == 0 {
+			body.SinceMicros = began.UnixMicro()
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(redialPause):
+		}
+	}
+}
+
+// KeysChanged returns once the master has acted on a change of keys and fired
+// its salt/key events. A master that is down needs no telling.
+func (c Client) KeysChanged(ctx context.Context, change KeyChange) error {
+	_, err := c.call(ctx, kindKeys, change, nil, ignore)
+	if errors.Is(err, ErrMasterDown) {
+		return nil
+	}
+	return err
+}
+
+// replyHandler receives each reply but the last.
+type replyHandler func(kind string, body any) error
+
+func ignore(string, any) error { return nil }
+
+func (c Client) dial(ctx context.Context) (io.ReadWriteCloser, error) {
+	path := SocketPath(c.SockDir)
+	conn, err := unixsock.Dial(ctx, path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return nil, fmt.Errorf("%w: nothing listens on %s", ErrMasterDown, path)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("only root and the master's user can use %s: %w", path, fs.ErrPermission)
+	}
+	return conn, err
+}
+
+func (c Client) call(ctx context.Context, kind string, request any, idle func() error, handle replyHandler) (any, error) {
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchange(ctx, conn, kind, request, idle, handle)
+}
+
+// exchange sends a request and returns the body of the last reply. It closes conn.
+func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind string, request any, idle func() error, handle replyHandler) (any, error) {
+	hangUp := func() { _ = conn.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	if _, err := conn.Write(encode(kind, envelope{protocolVersion, c.User, bind.From(request)})); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrCutOff, err)
+	}
+	stream := newStream(conn)
+	for {
+		kind, body, err := receive(stream)
+		switch {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err != nil:
+			return nil, err
+		case kind == kindDone:
+			return body, nil
+		case kind == kindNoMinions:
+			return nil, ErrNoMinions
+		case kind == kindError:
+			return nil, errors.New(value.Str(body))
+		}
+		if err := handle(kind, body); err != nil {
+			return nil, err
+		}
+		if idle != nil && stream.Buffered() == 0 {
+			if err := idle(); err != nil {
+				return nil, err
+			}
+		}
+	}
+}

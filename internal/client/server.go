@@ -1,0 +1,123 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"brine/internal/bind"
+	"brine/internal/codec"
+	"brine/internal/value"
+)
+
+// Backend is the master's side of each request. Its ctx ends when the caller leaves.
+type Backend interface {
+	Publish(ctx context.Context, user string, request PublishRequest, reply *Replies) error
+	Match(target Target) ([]string, error)
+	Run(ctx context.Context, user string, request RunRequest, reply *Replies) (RunResult, error)
+	Follow(ctx context.Context, request FollowRequest, reply *Replies) error
+	KeysChanged(ctx context.Context, change KeyChange) error
+}
+
+// Replies writes one request's replies. They are buffered until Flush or the
+// request's end. It is for one goroutine at a time.
+type Replies struct {
+	out *bufio.Writer
+}
+
+// Published reports a job or a wave.
+func (r *Replies) Published(p Published) error { return r.write(encode(kindPublished, p)) }
+
+// Returned reports a minion's answer.
+func (r *Replies) Returned(ret Return) error { return r.write(encode(kindReturn, ret)) }
+
+// Started reports the start of a run.
+func (r *Replies) Started(s Started) error { return r.write(encode(kindStarted, s)) }
+
+// Position reports the sequence number after which events will follow.
+func (r *Replies) Position(after int64) error { return r.write(encode(kindPosition, after)) }
+
+// Event passes an event on without decoding its data.
+func (r *Replies) Event(seq int64, tag string, data []byte) error {
+	const listOfTwo, listOfThree = 0x92, 0x93
+	head := codec.AppendPack(append(r.out.AvailableBuffer(), listOfTwo), kindEvent)
+	head = codec.AppendPack(codec.AppendPack(append(head, listOfThree), seq), tag)
+	if err := r.write(head); err != nil {
+		return err
+	}
+	return r.write(data)
+}
+
+// Flush sends what is buffered.
+func (r *Replies) Flush() error { return r.out.Flush() }
+
+func (r *Replies) write(message []byte) error {
+	_, err := r.out.Write(message)
+	return err
+}
+
+// Serve answers the one request that arrives on in. The caller closes in afterwards.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, backend Backend) error {
+	kind, body, err := receive(newStream(in))
+	if err != nil {
+		return err
+	}
+	attended, leave := context.WithCancel(ctx)
+	defer leave()
+	go func() {
+		_, _ = io.Copy(io.Discard, in) // ends when the caller hangs up
+		leave()
+	}()
+	reply := &Replies{bufio.NewWriterSize(out, 32<<10)}
+	result, err := dispatch(attended, kind, body, reply, backend)
+	last := encode(kindDone, result)
+	switch {
+	case err != nil && attended.Err() != nil:
+		return attended.Err() // to the caller, a stopping master is a lost connection
+	case errors.Is(err, ErrNoMinions):
+		last = encode(kindNoMinions, nil)
+	case err != nil:
+		last = encode(kindError, err.Error())
+	}
+	return errors.Join(reply.write(last), reply.Flush())
+}
+
+func dispatch(ctx context.Context, kind string, body any, reply *Replies, backend Backend) (result any, err error) {
+	var sent envelope
+	if err := bind.Into(body, &sent); err != nil {
+		return nil, err
+	}
+	if sent.Version != protocolVersion {
+		return nil, errors.New("this command and the running master are different releases: restart the master")
+	}
+	switch kind {
+	case kindPublish:
+		err = deliver(sent.Request, func(r PublishRequest) error { return backend.Publish(ctx, sent.User, r, reply) })
+	case kindMatch:
+		err = deliver(sent.Request, func(t Target) error {
+			ids, err := backend.Match(t)
+			result = value.ListFrom(ids)
+			return err
+		})
+	case kindRun:
+		err = deliver(sent.Request, func(r RunRequest) (err error) {
+			result, err = backend.Run(ctx, sent.User, r, reply)
+			return err
+		})
+	case kindFollow:
+		err = deliver(sent.Request, func(f followBody) error {
+			if f.SinceMicros != 0 {
+				f.Since = time.UnixMicro(f.SinceMicros)
+			}
+			return backend.Follow(ctx, f.FollowRequest, reply)
+		})
+	case kindKeys:
+		err = deliver(sent.Request, func(c KeyChange) error { return backend.KeysChanged(ctx, c) })
+	default:
+		err = fmt.Errorf("unknown request %q", kind)
+	}
+	return result, err
+}
