@@ -1,0 +1,4 @@
+package config
+
+// Sensors holds the options of beacons, schedules and grains.
+type Sensors struct{}

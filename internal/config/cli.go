@@ -1,0 +1,4 @@
+package config
+
+// CLI holds the options of the commands and their output.
+type CLI struct{}

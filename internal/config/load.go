@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"brine/internal/bind"
+	"brine/internal/value"
+)
+
+// DefaultDir is the configuration directory of a command without -c.
+func DefaultDir() string { return cmp.Or(os.Getenv("SALT_CONFIG_DIR"), "/etc/salt") }
+
+// LoadMaster reads dir/master and its drop-ins. The flags, which may be nil, win over the files.
+func LoadMaster(dir string, flags *value.Dict) (*Master, error) {
+	m := new(Master)
+	tree, err := load(dir, "master", flags, m, &m.Common)
+	if err != nil {
+		return nil, err
+	}
+	if m.ID == "" {
+		if m.ID, err = os.Hostname(); err != nil {
+			return nil, fmt.Errorf("naming the master: %w", err)
+		}
+	}
+	m.Opts = tree.opts(m, &m.Common)
+	return m, nil
+}
+
+// LoadMinion reads dir/minion and its drop-ins. The flags, which may be nil, win over the files.
+func LoadMinion(dir string, flags *value.Dict) (*Minion, error) {
+	m := new(Minion)
+	tree, err := load(dir, "minion", flags, m, &m.Common)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.identify(); err != nil {
+		return nil, err
+	}
+	m.Opts = tree.opts(m, &m.Common)
+	return m, nil
+}
+
+// Reload reads the same files again, with the same flags.
+func (m *Master) Reload() (*Master, error) { return LoadMaster(m.Dir, m.flags) }
+
+// Reload reads the same files again, with the same flags. The id does not change.
+func (m *Minion) Reload() (*Minion, error) {
+	flags := m.flags.Copy()
+	flags.Set("id", m.ID)
+	return LoadMinion(m.Dir, flags)
+}
+
+// AsMinion is the configuration with which the master calls execution
+// functions itself: in pillar, reaction and orchestration templates.
+func (m *Master) AsMinion() (*Minion, error) {
+	minion := new(Minion)
+	own := value.DictOf("file_client", "local", "grains", m.Opts.Get("grains"))
+	if err := bind.Into(own, minion); err != nil {
+		return nil, err
+	}
+	minion.Common = m.Common
+	minion.ID = m.ID + "_master"
+	opts := bind.Dict(minion)
+	opts.Update(m.Opts)
+	opts.Set("id", minion.ID)
+	minion.Opts = value.Freeze(opts)
+	return minion, nil
+}
+
+func load(dir, role string, flags *value.Dict, into any, common *Common) (*tree, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("configuration directory: %w", err)
+	}
+	t, err := readTree(dir, role)
+	if err != nil {
+		return nil, err
+	}
+	warnings, err := t.review(into)
+	if err != nil {
+		return nil, err
+	}
+	for key, item := range flags.Named() {
+		t.merged.Set(key, item)
+		delete(t.origin, key)
+	}
+	if err := bind.Into(t.merged, into); err != nil {
+		if bad, ok := errors.AsType[*bind.Error](err); ok && len(bad.Path) > 0 {
+			return nil, fmt.Errorf("%s: %w", t.place(bad.Path[0]), err)
+		}
+		return nil, fmt.Errorf("%s: %w", t.main, err)
+	}
+	common.Dir, common.Sources, common.flags = dir, t.sources, flags
+	common.Warnings = append(t.warnings, warnings...)
+	return t, common.placePaths(role)
+}
+
+func (c *Common) placePaths(role string) (err error) {
+	if c.RootDir, err = filepath.Abs(c.RootDir); err != nil {
+		return fmt.Errorf("root_dir: %w", err)
+	}
+	for path, standard := range map[*string]string{
+		&c.PKIDir:   "etc/salt/pki/" + role,
+		&c.CacheDir: "var/cache/salt/" + role,
+		&c.SockDir:  "var/run/salt/" + role,
+		&c.PidFile:  "var/run/salt-" + role + ".pid",
+		&c.LogFile:  "var/log/salt/" + role,
+	} {
+		*path = c.Rooted(cmp.Or(*path, standard))
+	}
+	return nil
+}
+
+// opts lays what the user wrote over the defaults, and what was worked out over that.
+func (t *tree) opts(typed any, c *Common) *value.Dict {
+	opts := bind.Dict(typed)
+	opts.Update(t.merged)
+	opts.Update(value.DictOf(
+		"id", c.ID, "root_dir", c.RootDir, "pki_dir", c.PKIDir, "cachedir", c.CacheDir, "sock_dir", c.SockDir,
+		"pidfile", c.PidFile, "log_file", c.LogFile, "config_dir", c.Dir, "conf_file", t.main, "__role", t.role,
+	))
+	return value.Freeze(opts)
+}

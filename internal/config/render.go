@@ -1,0 +1,4 @@
+package config
+
+// Render holds the options of renderers and templates.
+type Render struct{}

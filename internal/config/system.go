@@ -1,0 +1,4 @@
+package config
+
+// System holds the options of the system modules.
+type System struct{}

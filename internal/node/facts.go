@@ -1,0 +1,141 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"brine/internal/config"
+	"brine/internal/fn"
+	"brine/internal/value"
+)
+
+// facts are frozen, and replaced whole when they change.
+type facts struct {
+	mu                   sync.RWMutex
+	grains, pillar, opts *value.Dict
+	watchers             []func(context.Context, Change)
+	// refreshing keeps a slow, older refresh from replacing a newer one.
+	refreshingGrains, refreshingPillar sync.Mutex
+}
+
+// Change says which facts were replaced.
+type Change struct {
+	Grains, Pillar bool
+}
+
+// OnFacts has watcher called after each change, before the call that caused it returns.
+func (n *Node) OnFacts(watcher func(context.Context, Change)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.watchers = append(n.watchers, watcher)
+}
+
+// Grains returns the current grains, frozen.
+func (n *Node) Grains() *value.Dict { return n.NewCall("", "").Grains }
+
+// Pillar returns the current pillar, frozen.
+func (n *Node) Pillar() *value.Dict { return n.NewCall("", "").Pillar }
+
+// NewCall returns the Call of a new job.
+func (n *Node) NewCall(jid, user string) fn.Call {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	return fn.Call{JID: jid, User: user, Grains: n.grains, Pillar: n.pillar, Opts: n.opts, Memo: new(fn.Memo)}
+}
+
+// Load collects the grains and then the pillar.
+func (n *Node) Load(ctx context.Context) error {
+	if err := n.RefreshGrains(ctx); err != nil {
+		return err
+	}
+	return n.RefreshPillar(ctx)
+}
+
+// RefreshGrains collects the grains again, static ones included.
+func (n *Node) RefreshGrains(ctx context.Context) error {
+	n.refreshingGrains.Lock()
+	grains, err := n.collectGrains(ctx)
+	if err == nil {
+		n.replace(&n.grains, grains)
+	}
+	n.refreshingGrains.Unlock()
+	if err == nil {
+		n.announce(ctx, Change{Grains: true})
+	}
+	return err
+}
+
+// RefreshPillar compiles the pillar again. If that cannot be done, the old one stays.
+func (n *Node) RefreshPillar(ctx context.Context) error {
+	n.refreshingPillar.Lock()
+	pillar, err := n.CompilePillar(ctx, n.NewCall("", ""), PillarRequest{})
+	if err == nil {
+		n.replace(&n.pillar, pillar)
+	}
+	n.refreshingPillar.Unlock()
+	if err == nil {
+		n.announce(ctx, Change{Pillar: true})
+	}
+	return err
+}
+
+// SetGrains replaces the grains with ones that are known already, such as a running daemon's.
+func (n *Node) SetGrains(ctx context.Context, grains *value.Dict) {
+	n.replace(&n.grains, grains)
+	n.announce(ctx, Change{Grains: true})
+}
+
+// SetPillar is SetGrains for the pillar.
+func (n *Node) SetPillar(ctx context.Context, pillar *value.Dict) {
+	n.replace(&n.pillar, pillar)
+	n.announce(ctx, Change{Pillar: true})
+}
+
+// SetOpts replaces what config.get and templates see, after the configuration was read again.
+func (n *Node) SetOpts(opts *value.Dict) { n.replace(&n.opts, opts) }
+
+func (n *Node) replace(fact **value.Dict, with *value.Dict) {
+	value.Freeze(with)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	*fact = with
+}
+
+func (n *Node) announce(ctx context.Context, change Change) {
+	n.mu.RLock()
+	watchers := slices.Clone(n.watchers)
+	n.mu.RUnlock()
+	for _, watcher := range watchers {
+		watcher(ctx, change)
+	}
+}
+
+func (n *Node) grainsFile() string { return filepath.Join(n.Config.Dir, "grains") }
+
+// collectGrains lays the grains file over the core grains, and the grains option over both.
+func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
+	static, err := config.ReadMapping(n.grainsFile())
+	if err != nil {
+		return nil, fmt.Errorf("static grains: %w", err)
+	}
+	configured := n.Config.Grains
+	if refreshing := n.Grains() != nil; refreshing && n.Config.Opts.Text("__role") == "minion" {
+		fresh, err := n.Config.Reload()
+		if err != nil {
+			return nil, err
+		}
+		configured = fresh.Grains
+	}
+	grains := n.coreGrains(ctx)
+	for _, layer := range []*value.Dict{static, configured} {
+		if n.Config.GrainsDeepMerge {
+			value.DeepUpdate(grains, layer, false)
+		} else {
+			grains.Update(layer)
+		}
+	}
+	return grains, nil
+}

@@ -1,0 +1,5 @@
+package node
+
+type linkParts struct{}
+
+func (n *Node) wireLink() {}

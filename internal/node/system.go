@@ -1,0 +1,5 @@
+package node
+
+type systemParts struct{}
+
+func (n *Node) wireSystem() {}
