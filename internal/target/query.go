@@ -1,0 +1,154 @@
+package target
+
+import (
+	"slices"
+	"strings"
+
+	"brine/internal/pattern"
+	"brine/internal/value"
+)
+
+// Comparison is how a grain or pillar value is held against a pattern. Case never counts.
+type Comparison uint8
+
+// The comparisons of the plain, _pcre and _exact target kinds.
+const (
+	ByGlob Comparison = iota
+	ByRegexp
+	ByEquality
+)
+
+func comparisonOf(kind string) Comparison {
+	switch {
+	case strings.HasSuffix(kind, "_pcre"):
+		return ByRegexp
+	case strings.HasSuffix(kind, "_exact"):
+		return ByEquality
+	}
+	return ByGlob
+}
+
+// MatchData is Salt's subdict_match: whether "key:subkey:pattern" holds in data.
+func MatchData(data *value.Dict, expression, delimiter string, how Comparison) bool {
+	return newQuery(expression, delimiter, how).matches(data)
+}
+
+type query struct {
+	expression, delimiter string
+	how                   Comparison
+}
+
+func newQuery(expression, delimiter string, how Comparison) query {
+	if delimiter == "" {
+		delimiter = ":"
+	}
+	return query{expression, delimiter, how}
+}
+
+// visit is one dict held against the last bytes of the expression.
+type visit struct {
+	dict *value.Dict
+	rest int
+}
+
+// search is one run of a query. Any delimiter may end the path, so the same
+// place is reached in many ways; seen keeps that from growing exponentially.
+type search struct {
+	query
+	seen map[visit]bool
+}
+
+func (q query) matches(data *value.Dict) bool {
+	s := search{query: q}
+	return s.paths(data, q.expression, q.delimiter)
+}
+
+// paths tries each split of expression into a path and a pattern.
+func (s *search) paths(data *value.Dict, expression, delimiter string) bool {
+	if strings.HasPrefix(expression, "*"+delimiter) && s.holds(data, expression) {
+		return true
+	}
+	var current any = data
+	for {
+		step, rest, found := strings.Cut(expression, delimiter)
+		if !found {
+			return false
+		}
+		if current, found = value.Traverse(current, step, delimiter); !found {
+			return false
+		}
+		if expression = rest; s.holds(current, rest) {
+			return true
+		}
+	}
+}
+
+func (s *search) holds(found any, want string) bool {
+	switch t := found.(type) {
+	case *value.Dict:
+		return t.Len() > 0 && s.inDict(t, want)
+	case *value.List:
+		return slices.ContainsFunc(t.Items(), func(member any) bool {
+			dict, isDict := member.(*value.Dict)
+			return isDict && s.inDict(dict, want) || s.compare(member, want)
+		})
+	}
+	return s.compare(found, want)
+}
+
+func (s *search) inDict(dict *value.Dict, want string) bool {
+	here := visit{dict, len(want)}
+	if s.seen[here] {
+		return false
+	}
+	if s.seen == nil {
+		s.seen = map[visit]bool{}
+	}
+	s.seen[here] = true
+
+	want, anyKey := strings.CutPrefix(want, "*:")
+	if want == "*" || dict.Has(want) {
+		return true
+	}
+	for key := range dict.All() {
+		if s.compare(key, want) {
+			return true
+		}
+	}
+	return s.paths(dict, want, ":") || anyKey && s.inValues(dict, want)
+}
+
+func (s *search) inValues(dict *value.Dict, want string) bool {
+	for _, child := range dict.All() {
+		var found bool
+		switch t := child.(type) {
+		case *value.Dict:
+			found = s.inDict(t, want)
+		case *value.List:
+			found = slices.ContainsFunc(t.Items(), func(item any) bool { return s.compare(item, want) })
+		default:
+			found = s.compare(child, want)
+		}
+		if found {
+			return true
+		}
+	}
+	return false
+}
+
+func (q query) compare(found any, want string) bool {
+	text := strings.ToLower(value.Str(found))
+	switch q.how {
+	case ByRegexp:
+		// Salt lowers the pattern instead, which turns \D into \d.
+		re, err := pattern.Compile(want, pattern.IgnoreCase)
+		if err != nil {
+			return false // another split of the expression may be the valid one
+		}
+		m, _ := re.Match(text)
+		return m != nil
+	case ByEquality:
+		return text == strings.ToLower(want)
+	}
+	return pattern.MatchGlob(strings.ToLower(want), text)
+}
