@@ -1,0 +1,34 @@
+package proto
+
+// Tags that hold no job or minion id.
+const (
+	TagAuth            = "salt/auth"
+	TagKey             = "salt/key"
+	TagRotation        = "key"
+	TagLegacyStart     = "minion_start"
+	TagPresent         = "salt/presence/present"
+	TagPresenceChanged = "salt/presence/change"
+)
+
+// JobTag is salt/job/<jid>/<stage>, such as new or publish.
+func JobTag(jid, stage string) string { return "salt/job/" + jid + "/" + stage }
+
+// ReturnTag announces one minion's return.
+func ReturnTag(jid, id string) string { return "salt/job/" + jid + "/ret/" + id }
+
+// RunTag is salt/run/<jid>/<stage>.
+func RunTag(jid, stage string) string { return "salt/run/" + jid + "/" + stage }
+
+// WheelTag is salt/wheel/<jid>/<stage>.
+func WheelTag(jid, stage string) string { return "salt/wheel/" + jid + "/" + stage }
+
+// StartTag announces that a minion is ready for jobs.
+func StartTag(id string) string { return "salt/minion/" + id + "/start" }
+
+// DroppedTag announces how many beacon events a minion's full spool let go.
+func DroppedTag(id string) string { return "salt/minion/" + id + "/dropped" }
+
+// BeaconTag is salt/beacon/<id>/<beacon>/<suffix>.
+func BeaconTag(id, beacon, suffix string) string {
+	return "salt/beacon/" + id + "/" + beacon + "/" + suffix
+}
