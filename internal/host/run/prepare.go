@@ -103,3 +103,6 @@ func (id *Identity) credential() *syscall.Credential {
 	}
 	return credential
 }
+
+// Getenv is the value that the child would see for a variable.
+func (c Cmd) Getenv(name string) string { return lastValue(c.environment(), name) }

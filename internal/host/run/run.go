@@ -43,6 +43,8 @@ type Cmd struct {
 	Discard bool
 	// MaxOutput bounds each stream; zero means DefaultMaxOutput.
 	MaxOutput int
+	// AfterExit is called when a child left running by Start has ended.
+	AfterExit func()
 }
 
 // Identity is a user and its groups.
@@ -148,6 +150,9 @@ func (c Cmd) Start() (int, error) {
 	go func() {
 		defer cancel()
 		_ = child.Wait() // only reaps: nobody is left to tell
+		if c.AfterExit != nil {
+			c.AfterExit()
+		}
 	}()
 	return child.Process.Pid, nil
 }
