@@ -157,6 +157,13 @@ func (c *Client) Cached(source, saltenv string) string {
 	return ""
 }
 
+// Evict removes the cache's copy of a salt:// or HTTP(S) source.
+func (c *Client) Evict(source, saltenv string) {
+	if _, local := LocalPath(source); !local {
+		_ = os.Remove(c.Dest(source, saltenv)) // a copy that stays does no harm
+	}
+}
+
 func (c *Client) localCopyPath(path string) string {
 	return filepath.Join(c.opts.CacheDir, "localfiles", confined(path))
 }

@@ -116,6 +116,18 @@ func (c *Client) Stat(ctx context.Context, call fn.Call, ref Ref) (Info, error) 
 	return c.server.stat(ctx, call, ref)
 }
 
+// Peek is Stat, but leaves out the hash of a file on this machine, which is quicker to compare than to hash.
+func (c *Client) Peek(ctx context.Context, call fn.Call, ref Ref) (Info, error) {
+	if c.roots == nil {
+		return c.Stat(ctx, call, ref)
+	}
+	found, err := local{c.roots}.find(ref)
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{Stat: statOf(found.Info)}, nil
+}
+
 // Hash digests a local file, and remembers the result while a large one stays unchanged.
 func (c *Client) Hash(path, hashType string) (Sum, error) {
 	info, err := os.Stat(path)

@@ -44,7 +44,7 @@ func (c *Client) fetchHTTP(ctx context.Context, source string, opts FetchOptions
 	if _, err := os.Stat(path); err == nil && opts.UseETag {
 		knownTag, _ = os.ReadFile(path + ".etag") // without one, the file is downloaded again
 	}
-	response, err := c.get(ctx, source, strings.TrimSpace(string(knownTag)), opts.SkipVerify)
+	response, err := c.request(ctx, http.MethodGet, source, strings.TrimSpace(string(knownTag)), opts.SkipVerify)
 	if err != nil {
 		return "", err
 	}
@@ -72,7 +72,7 @@ func (c *Client) fetchHTTP(ctx context.Context, source string, opts FetchOptions
 
 // Download writes an HTTP(S) URL's content to w, without caching it.
 func (c *Client) Download(ctx context.Context, w io.Writer, source string, opts FetchOptions) error {
-	response, err := c.get(ctx, source, "", opts.SkipVerify)
+	response, err := c.request(ctx, http.MethodGet, source, "", opts.SkipVerify)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,13 @@ func (c *Client) Download(ctx context.Context, w io.Writer, source string, opts 
 	return nil
 }
 
-func (c *Client) get(ctx context.Context, source, etag string, skipVerify bool) (*http.Response, error) {
+// Reachable reports whether a server has something at an HTTP(S) URL.
+func (c *Client) Reachable(ctx context.Context, source string, opts FetchOptions) bool {
+	response, err := c.request(ctx, http.MethodHead, source, "", opts.SkipVerify)
+	return err == nil && response.Body.Close() == nil
+}
+
+func (c *Client) request(ctx context.Context, method, source, etag string, skipVerify bool) (*http.Response, error) {
 	if scheme := Scheme(source); scheme != "http" && scheme != "https" {
 		return nil, fmt.Errorf("Brine does not support %s:// sources", scheme)
 	}
@@ -93,7 +99,7 @@ func (c *Client) get(ctx context.Context, source, etag string, skipVerify bool) 
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source, nil)
+	request, err := http.NewRequestWithContext(ctx, method, source, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a valid URL", Redact(source))
 	}
