@@ -1,18 +1,20 @@
 package node
 
 import (
-	"brine/internal/bind"
 	"brine/internal/fileserver"
+	"brine/internal/mod/file"
 )
 
-func (n *Node) wireFiles() {}
+func (n *Node) wireFiles() {
+	cfg := n.Config
+	files := file.New(n.Files, n.Renderer, n.Log, file.Options{BackupMode: cfg.BackupMode, ObfuscateTemplates: cfg.ObfuscateTemplates})
+	n.Add(files)
+}
 
 func (n *Node) fileClient() *fileserver.Client {
-	opts := fileserver.ClientOptions{CacheDir: n.Config.CacheDir, HashType: n.Config.HashType}
-	if !n.Masterless() {
-		return fileserver.NewRemote(n.Link, opts)
+	opts := fileserver.ClientOptionsOf(&n.Config.Common)
+	if n.Masterless() {
+		return fileserver.NewLocal(fileserver.FileRoots(&n.Config.Common), opts)
 	}
-	var roots fileserver.RootsOptions
-	_ = bind.Into(n.Config.Opts.Get("file_roots"), &roots.Envs)
-	return fileserver.NewLocal(fileserver.NewRoots(roots), opts)
+	return fileserver.NewRemote(n.Link, opts)
 }

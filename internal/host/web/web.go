@@ -12,7 +12,10 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"time"
+
+	"brine/internal/config"
 )
 
 // Options is how to reach servers. The zero value verifies TLS and has Salt's limits.
@@ -32,9 +35,24 @@ type Options struct {
 	CertFile, KeyFile string
 }
 
+// OptionsOf reads the http_*, proxy_* and ca_bundle options.
+func OptionsOf(cfg config.Files) Options {
+	opts := Options{
+		ConnectTimeout: cfg.HTTPConnectTimeout, RequestTimeout: cfg.HTTPRequestTimeout, MaxBody: cfg.HTTPMaxBody,
+		NoProxy: cfg.NoProxy, CABundle: cfg.CABundle,
+	}
+	if cfg.ProxyHost != "" && cfg.ProxyPort != 0 {
+		opts.Proxy = &url.URL{Scheme: "http", Host: net.JoinHostPort(cfg.ProxyHost, strconv.Itoa(cfg.ProxyPort))}
+		if cfg.ProxyUsername != "" {
+			opts.Proxy.User = url.UserPassword(cfg.ProxyUsername, cfg.ProxyPassword)
+		}
+	}
+	return opts
+}
+
 // Client returns a client that keeps no connection open.
 func (o Options) Client() (*http.Client, error) {
-	config, err := o.tlsConfig()
+	secure, err := o.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +62,7 @@ func (o Options) Client() (*http.Client, error) {
 		Transport: &http.Transport{
 			Proxy:               o.proxyFor,
 			DialContext:         (&net.Dialer{Timeout: connect}).DialContext,
-			TLSClientConfig:     config,
+			TLSClientConfig:     secure,
 			TLSHandshakeTimeout: connect,
 			DisableKeepAlives:   true,
 			DisableCompression:  true, // a .tar.gz served as gzip-encoded must arrive as it is
@@ -60,14 +78,14 @@ func (o Options) proxyFor(request *http.Request) (*url.URL, error) {
 }
 
 func (o Options) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: o.SkipVerify}
+	secure := &tls.Config{InsecureSkipVerify: o.SkipVerify}
 	if o.CABundle != "" {
 		bundle, err := os.ReadFile(o.CABundle)
 		if err != nil {
 			return nil, fmt.Errorf("read ca_bundle: %w", err)
 		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(bundle) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, fmt.Errorf("ca_bundle %s holds no certificate", o.CABundle)
 		}
 	}
@@ -76,9 +94,9 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("load client certificate: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		secure.Certificates = []tls.Certificate{pair}
 	}
-	return config, nil
+	return secure, nil
 }
 
 // CopyBody writes a response's body to w, and fails if it is over MaxBody.
