@@ -53,3 +53,22 @@ func Thaw[T any](v T) T {
 	}
 	return v
 }
+
+// MapLeaves returns a copy of v with f applied to all that is not a container.
+func MapLeaves(v any, f func(any) any) any {
+	switch t := v.(type) {
+	case *Dict:
+		mapped := NewDict(t.Len())
+		for key, item := range t.All() {
+			mapped.Set(key, MapLeaves(item, f))
+		}
+		return mapped
+	case *List:
+		mapped := NewList(t.Len())
+		for _, item := range t.Items() {
+			mapped.Append(MapLeaves(item, f))
+		}
+		return mapped
+	}
+	return f(v)
+}
