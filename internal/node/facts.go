@@ -113,11 +113,23 @@ func (n *Node) announce(ctx context.Context, change Change) {
 	}
 }
 
-func (n *Node) grainsFile() string { return filepath.Join(n.Config.Dir, "grains") }
+// GrainsFile is the path of the static grains.
+func (n *Node) GrainsFile() string { return filepath.Join(n.Config.Dir, "grains") }
+
+// GrainsEdited takes up a change of the grains file. Pillar may be targeted by grain, so it can follow.
+func (n *Node) GrainsEdited(ctx context.Context, refreshPillar bool) error {
+	if err := n.RefreshGrains(ctx); err != nil || !refreshPillar {
+		return err
+	}
+	if err := n.RefreshPillar(ctx); err != nil {
+		n.Log.Warn("The grain is saved, but the pillar is not refreshed", "err", err)
+	}
+	return nil
+}
 
 // collectGrains lays the grains file over the core grains, and the grains option over both.
 func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
-	static, err := config.ReadMapping(n.grainsFile())
+	static, err := config.ReadMapping(n.GrainsFile())
 	if err != nil {
 		return nil, fmt.Errorf("static grains: %w", err)
 	}
