@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mitchellh/go-wordwrap"
+
 	"brine/internal/fn"
 )
 
@@ -56,4 +58,9 @@ func banner(_ context.Context, _ fn.Call, a bannerArgs) (string, error) {
 		block = append(block, "")
 	}
 	return strings.Join(block, "\n"), nil
+}
+
+func wrap(text string, width int) []string {
+	words := strings.Join(strings.Fields(text), " ")
+	return strings.FieldsFunc(wordwrap.WrapString(words, uint(width)), func(r rune) bool { return r == '\n' })
 }
