@@ -1,0 +1,112 @@
+package state
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"brine/internal/fn"
+	"brine/internal/value"
+)
+
+// IsKeyword reports whether a key of low data is the engine's, not an argument of the state's function.
+func IsKeyword(key string) bool {
+	switch key {
+	case "state", "fun", "order", "failhard", "parallel", "retry", "onlyif", "unless", "creates", "check_cmd",
+		"cmd_opts_exclude", "onfail_stop", "listen_in", "fire_event", "no_log", "saltenv", "aggregate",
+		"runas", "runas_password", "umask", "reload_modules", "force_reload_modules", "reload_grains", "reload_pillar":
+		return true
+	}
+	return isPrivate(key) || isRequisite(key) || isReversed(key)
+}
+
+// guardOptions are the arguments that the commands of onlyif and unless share with their state.
+var guardOptions = []string{"cwd", "root", "runas", "env", "prepend_path", "umask", "timeout", "success_retcodes", "shell"}
+
+// commandless are the state modules that start no commands, so that runas means nothing to them in Salt either.
+var commandless = []string{"test", "file", "ini", "host", "grains", "environ", "event", "schedule", "beacon", "http", "ssh_auth", "salt"}
+
+// arguments picks from a chunk's low data what its function takes.
+func (r *run) arguments(call fn.Call, f Func, inv invocation) (kwargs *value.Dict, warnings []string, err error) {
+	c, sig := inv.chunk, f.Signature()
+	kwargs = value.NewDict(c.Low.Len())
+	var unknown []string
+	for key, val := range c.Low.Named() {
+		switch {
+		case sig.Has(key):
+			kwargs.Set(key, val)
+		case lacking(call, c, key, val):
+			return nil, nil, fmt.Errorf("%s: Brine does not support this argument for %s", key, c.Function())
+		case IsKeyword(key):
+		case sig.TakesKwargs():
+			kwargs.Set(key, val)
+		case key == "name" || inv.watch:
+		case slices.Contains(guardOptions, key) && (c.Low.Has("onlyif") || c.Low.Has("unless")) && !f.strict:
+		default:
+			unknown = append(unknown, "'"+key+"'")
+		}
+	}
+	if len(unknown) > 0 && f.strict {
+		return nil, nil, fmt.Errorf("%s for '%s'", invalidKeywords(unknown), c.Function())
+	}
+	for _, key := range unknown {
+		warnings = append(warnings, fmt.Sprintf("%s is not an argument of '%s' and was ignored", key, c.Function()))
+	}
+	if sig.Has("__lowstate__") {
+		kwargs.Set("__lowstate__", r.lowstate())
+	}
+	if inv.watch && sig.Has("sfun") {
+		kwargs.Set("sfun", c.Fun)
+	}
+	if inv.watch && sig.Has("__changed__") {
+		kwargs.Set("__changed__", value.ListFrom(inv.changed))
+	}
+	return kwargs, warnings, nil
+}
+
+// lacking reports whether a key asks Salt's engine for something that this one cannot do.
+func lacking(call fn.Call, c *Chunk, key string, val any) bool {
+	switch key {
+	case "provider", "beacon":
+		return value.Truth(val)
+	case "runas":
+		return value.Truth(val) && value.Str(val) != call.Grains.Text("username") && !slices.Contains(commandless, c.State)
+	}
+	return false
+}
+
+func invalidKeywords(keys []string) string {
+	last := len(keys) - 1
+	if last == 0 {
+		return keys[0] + " is an invalid keyword argument"
+	}
+	return strings.Join(keys[:last], ", ") + " and " + keys[last] + " are invalid keyword arguments"
+}
+
+// withUmask runs work on a thread with a umask of its own, so that other jobs of the process keep theirs.
+func withUmask(written any, work func() error) error {
+	mask, err := strconv.ParseUint(value.Str(written), 8, 9)
+	if err != nil {
+		return fmt.Errorf("invalid umask: %s", value.Str(written))
+	}
+	done := make(chan error)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- fmt.Errorf("an exception occurred in this state: %v", cause)
+			}
+		}()
+		runtime.LockOSThread() // never unlocked: the thread ends with the goroutine
+		if err := unix.Unshare(unix.CLONE_FS); err != nil {
+			done <- fmt.Errorf("umask: %w", err)
+			return
+		}
+		unix.Umask(int(mask))
+		done <- work()
+	}()
+	return <-done
+}
