@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -212,8 +213,7 @@ func SignPublic(signer *Pair, algorithm Signing, public string) (string, error) 
 // a minion cannot see, picks the hash, so both are tried.
 func VerifyPublic(signer *rsa.PublicKey, public, signature string) bool {
 	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(signature))
-	message := []byte(public)
-	return err == nil && (Signing(crypto.SHA1).Verify(signer, message, raw) || Signing(crypto.SHA224).Verify(signer, message, raw))
+	return err == nil && slices.ContainsFunc(Signings(), func(s Signing) bool { return s.Verify(signer, []byte(public), raw) })
 }
 
 // SavePublic stores a public key at path.

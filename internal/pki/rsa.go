@@ -113,3 +113,6 @@ func x931Block(size int, message []byte) *big.Int {
 	fill := bytes.Repeat([]byte{0xbb}, size-len(message)-3)
 	return new(big.Int).SetBytes(slices.Concat([]byte{0x6b}, fill, []byte{0xba}, message, []byte{0xcc}))
 }
+
+// Signings returns every algorithm that a peer may ask for.
+func Signings() []Signing { return []Signing{Signing(crypto.SHA1), Signing(crypto.SHA224)} }

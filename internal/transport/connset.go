@@ -1,0 +1,97 @@
+package transport
+
+import (
+	"container/list"
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+)
+
+// maxStrangers bounds the connections that have proved nothing yet.
+const maxStrangers = 16384
+
+var errCrowded = errors.New("too many connections have not signed in")
+
+// connSet holds a server's connections. When strangers are too many the oldest
+// goes, so that those who sit silent cannot keep a minion out.
+type connSet struct {
+	mu sync.Mutex
+	// all maps a connection to its place among the strangers, or to nil.
+	all       map[*conn]*list.Element
+	strangers list.List
+	limit     int
+	added     uint64
+	closed    bool
+}
+
+func newConnSet() *connSet {
+	limit := maxStrangers
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
+		limit = int(min(maxStrangers, files.Cur*3/4))
+	}
+	return &connSet{all: map[*conn]*list.Element{}, limit: limit}
+}
+
+func (s *connSet) add(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		c.close(net.ErrClosed)
+	}
+	s.added++
+	c.number = s.added
+	s.all[c] = s.strangers.PushBack(c)
+	if s.strangers.Len() > s.limit {
+		s.evictLocked()
+	}
+}
+
+// trust takes c out of the strangers.
+func (s *connSet) trust(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trustLocked(c)
+}
+
+func (s *connSet) trustLocked(c *conn) {
+	if place := s.all[c]; place != nil {
+		s.strangers.Remove(place)
+		s.all[c] = nil
+	}
+}
+
+func (s *connSet) remove(c *conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trustLocked(c)
+	delete(s.all, c)
+}
+
+// evictStranger reports whether there was one to close.
+func (s *connSet) evictStranger() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.evictLocked()
+}
+
+func (s *connSet) evictLocked() bool {
+	oldest := s.strangers.Front()
+	if oldest == nil {
+		return false
+	}
+	c := oldest.Value.(*conn)
+	s.trustLocked(c)
+	c.close(errCrowded)
+	return true
+}
+
+func (s *connSet) closeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for c := range s.all {
+		c.close(net.ErrClosed)
+	}
+}
