@@ -1,0 +1,11 @@
+// Command salt-minion is the minion daemon, and salt-call under that name.
+package main
+
+import (
+	"brine/internal/cli"
+	"brine/internal/cli/call"
+)
+
+func main() {
+	cli.Main(cli.Program{Name: "salt-call", New: call.New})
+}
