@@ -1,0 +1,182 @@
+// Package inventory is what the master knows of its minions: which are
+// accepted, their cached grains, pillar and mine, and whom a target selects.
+package inventory
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"brine/internal/codec"
+	"brine/internal/journal"
+	"brine/internal/pki"
+	"brine/internal/value"
+)
+
+// Kind is one sort of cached data. Its text names its bucket in the store.
+type Kind string
+
+// The kinds of data.
+const (
+	Grains Kind = "grains"
+	Pillar Kind = "pillar"
+	Mine   Kind = "mine"
+)
+
+// memoryBudget is how many packed bytes are also kept decoded. The rest is read from the store when needed.
+const memoryBudget = 8 << 20
+
+// Options describes an inventory.
+type Options struct {
+	Keys  *pki.Dir
+	Store *journal.Journal
+	// CacheDir is where Python Salt may have left data. It is only ever read.
+	CacheDir   string
+	Nodegroups *value.Dict
+	// NoFacts keeps no grains or pillar, and NoMine no mine.
+	NoFacts, NoMine bool
+}
+
+// Inventory is safe for concurrent use.
+type Inventory struct {
+	opts   Options
+	python pythonCache
+	// turns serialise the loads and changes of one minion's data.
+	turns [256]sync.Mutex
+	seed  maphash.Seed
+
+	mu     sync.RWMutex
+	memory map[slot]record
+	held   int
+}
+
+type slot struct {
+	kind Kind
+	id   string
+}
+
+type record struct {
+	data *value.Dict
+	size int
+}
+
+// New returns an inventory. Data is read when it is first needed.
+func New(opts Options) *Inventory {
+	return &Inventory{opts: opts, python: findPythonCache(opts.CacheDir), seed: maphash.MakeSeed(), memory: map[slot]record{}}
+}
+
+// Get returns a minion's frozen data, or nil if none is cached.
+func (v *Inventory) Get(kind Kind, id string) (*value.Dict, error) {
+	if v.disabled(kind) {
+		return nil, nil
+	}
+	if known, ok := v.recall(slot{kind, id}); ok {
+		return known, nil
+	}
+	defer v.takeTurn(id)()
+	return v.load(slot{kind, id})
+}
+
+// Set caches a minion's data, freezing it, and returns once it is on disk. Nil clears it.
+func (v *Inventory) Set(ctx context.Context, kind Kind, id string, data *value.Dict) error {
+	return v.Change(ctx, kind, id, func(*value.Dict) *value.Dict { return data })
+}
+
+// Change is Set with data computed from what is cached now, which is frozen or nil.
+func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change func(old *value.Dict) *value.Dict) error {
+	if v.disabled(kind) {
+		return nil
+	}
+	defer v.takeTurn(id)()
+	old, err := v.load(slot{kind, id})
+	if err != nil {
+		return err
+	}
+	data := change(old)
+	packed := pack(data)
+	if bytes.Equal(packed, pack(old)) {
+		return nil
+	}
+	// Cleared data leaves a dated row, which hides any older file of Python's.
+	var g journal.Group
+	g.Put(string(kind), id, value.ListOf(time.Now().UnixMicro(), codec.Packed(packed)), time.Time{})
+	if err := v.opts.Store.Commit(ctx, &g); err != nil {
+		return err
+	}
+	v.remember(slot{kind, id}, data, len(packed))
+	return nil
+}
+
+// Forget clears all that is cached for a minion.
+func (v *Inventory) Forget(ctx context.Context, id string) error {
+	for _, kind := range []Kind{Grains, Pillar, Mine} {
+		if err := v.Set(ctx, kind, id, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func pack(data *value.Dict) []byte {
+	if data == nil {
+		return codec.Pack(nil)
+	}
+	return codec.Pack(data)
+}
+
+func (v *Inventory) disabled(kind Kind) bool {
+	if kind == Mine {
+		return v.opts.NoMine
+	}
+	return v.opts.NoFacts
+}
+
+func (v *Inventory) takeTurn(id string) (release func()) {
+	turn := &v.turns[maphash.String(v.seed, id)%uint64(len(v.turns))]
+	turn.Lock()
+	return turn.Unlock
+}
+
+func (v *Inventory) load(s slot) (*value.Dict, error) {
+	if known, ok := v.recall(s); ok {
+		return known, nil
+	}
+	stored, err := v.opts.Store.Get(string(s.kind), s.id)
+	if err != nil {
+		return nil, fmt.Errorf("reading the %s of %s: %w", s.kind, s.id, err)
+	}
+	var data *value.Dict
+	var written int64
+	if row, _ := stored.(*value.List); row.Len() == 2 {
+		written, _ = row.At(0).(int64)
+		data, _ = row.At(1).(*value.Dict)
+	}
+	if newer := v.python.read(s, time.UnixMicro(written)); newer != nil {
+		data = newer
+	}
+	v.remember(s, data, len(pack(data)))
+	return data, nil
+}
+
+func (v *Inventory) recall(s slot) (*value.Dict, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	known, ok := v.memory[s]
+	return known.data, ok
+}
+
+func (v *Inventory) remember(s slot, data *value.Dict, size int) {
+	if data != nil {
+		value.Freeze(data)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.held -= v.memory[s].size
+	delete(v.memory, s)
+	if v.held+size <= memoryBudget {
+		v.memory[s], v.held = record{data, size}, v.held+size
+	}
+}
