@@ -71,6 +71,10 @@ func NewGate(cacheDir string) *Gate {
 	return &Gate{path: filepath.Join(cacheDir, "state.lock"), turn: make(chan struct{}, 1)}
 }
 
+// Path names the lock file. A run writes to it first and changes its mode last,
+// so that a watcher of files can tell which changes fall within the run.
+func (g *Gate) Path() string { return g.path }
+
 // Active reports whether any state run is under way, in this process or another.
 func (g *Gate) Active() bool {
 	g.mu.Lock()
@@ -114,6 +118,7 @@ func (g *Gate) Enter(ctx context.Context, fun, jid string, how Admission) (leave
 	leave = func() {
 		if file != nil {
 			g.count(-1)
+			_ = file.Chmod(0o600) // the end mark: see Path
 			// A child between fork and exec shares the descriptor, so closing alone would not unlock.
 			_ = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 			_ = file.Close()
