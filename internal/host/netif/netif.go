@@ -32,6 +32,8 @@ type Interface struct {
 	Name   string
 	HWAddr string
 	Up     bool
+	// Type is the kernel's ARPHRD_* number.
+	Type int
 	// Flags holds the kernel's IFF_* bits.
 	Flags uint32
 	// Parent names the interface that a VLAN or the like is stacked on.
@@ -39,6 +41,15 @@ type Interface struct {
 	Addrs  []Address
 	// Attrs holds the link's IFLA_* attributes as the kernel sent them.
 	Attrs Attrs
+}
+
+// Kind names the driver of a virtual interface, such as bridge or veth.
+func (i Interface) Kind() string {
+	info := i.Attrs[unix.IFLA_LINKINFO] // the kernel puts the kind first
+	if len(info) < unix.SizeofRtAttr || binary.NativeEndian.Uint16(info[2:]) != unix.IFLA_INFO_KIND {
+		return ""
+	}
+	return unix.ByteSliceToString(info[unix.SizeofRtAttr:])
 }
 
 // Address is one address of an interface.
@@ -81,7 +92,7 @@ func Interfaces() ([]Interface, error) {
 		position[index] = len(all)
 		all = append(all, Interface{
 			Index: index, Name: attrs.Text(unix.IFLA_IFNAME), HWAddr: net.HardwareAddr(attrs[unix.IFLA_ADDRESS]).String(),
-			Up: flags&unix.IFF_UP != 0, Flags: flags, Attrs: attrs,
+			Up: flags&unix.IFF_UP != 0, Type: int(binary.NativeEndian.Uint16(header[2:])), Flags: flags, Attrs: attrs,
 		})
 	})
 	if err != nil {
@@ -196,7 +207,7 @@ func dump(request int, answer uint16, each func(header []byte, attrs Attrs)) err
 		}
 		attrs := make(Attrs, len(list))
 		for _, attr := range list {
-			attrs[attr.Attr.Type] = attr.Value
+			attrs[attr.Attr.Type&^unix.NLA_F_NESTED] = attr.Value
 		}
 		each(message.Data, attrs)
 	}

@@ -2,8 +2,10 @@
 package procfs
 
 import (
+	"fmt"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -70,4 +72,21 @@ func Int(text string) int64 {
 	digits, _, _ := strings.Cut(text, " ")
 	n, _ := strconv.ParseInt(digits, 10, 64)
 	return n
+}
+
+// Percent is part's share of whole, to one decimal as psutil gives it.
+func Percent[N uint64 | int64 | float64](part, whole N) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return math.Round(1000*float64(part)/float64(whole)) / 10
+}
+
+// LoadAverages returns the load over the last 1, 5 and 15 minutes.
+func LoadAverages() (averages [3]float64, err error) {
+	data, err := os.ReadFile("/proc/loadavg")
+	if err == nil {
+		_, err = fmt.Sscan(string(data), &averages[0], &averages[1], &averages[2])
+	}
+	return averages, err
 }

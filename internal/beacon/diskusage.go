@@ -1,0 +1,103 @@
+package beacon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shirou/gopsutil/v3/disk"
+
+	"brine/internal/host/procfs"
+	"brine/internal/value"
+)
+
+type diskConfig struct {
+	Mounts *value.Dict `salt:",kwargs"`
+	limits []diskLimit
+}
+
+type diskLimit struct {
+	written string
+	matches matcher
+	percent percent
+}
+
+func (c *diskConfig) Validate() error {
+	if c.Mounts.Len() == 0 {
+		return errors.New("it names no mount point")
+	}
+	for mount, threshold := range c.Mounts.Named() {
+		limit := diskLimit{written: mount}
+		err := limit.percent.UnmarshalValue(threshold)
+		if err == nil {
+			limit.matches, err = matchStart(strings.TrimSuffix(mount, "$") + "$")
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", mount, err)
+		}
+		c.limits = append(c.limits, limit)
+	}
+	return nil
+}
+
+// DiskUsage fires for each mount that is at least as full as its threshold. Mounts are regular expressions.
+func DiskUsage() Kind {
+	return Def("diskusage", func(ctx context.Context, config diskConfig, out *Sink) error {
+		changes, err := procfs.WatchMounts()
+		if err != nil {
+			return err
+		}
+		defer changes.Close()
+		var mounts [][]string // those of each limit
+		return out.Poll(ctx, func() error {
+			if changes.Changed() || mounts == nil {
+				if mounts, err = config.findMounts(ctx); err != nil {
+					return err
+				}
+			}
+			var failures []error
+			for i, limit := range config.limits {
+				failures = append(failures, limit.check(ctx, mounts[i], out))
+			}
+			return errors.Join(failures...)
+		})
+	})
+}
+
+func (c *diskConfig) findMounts(ctx context.Context) ([][]string, error) {
+	partitions, err := disk.PartitionsWithContext(ctx, true)
+	if err != nil {
+		return nil, fmt.Errorf("listing mounts: %w", err)
+	}
+	mounts := make([][]string, len(c.limits))
+	for i, limit := range c.limits {
+		for _, partition := range partitions {
+			if limit.matches(partition.Mountpoint) && !slices.Contains(mounts[i], partition.Mountpoint) {
+				mounts[i] = append(mounts[i], partition.Mountpoint)
+			}
+		}
+	}
+	return mounts, nil
+}
+
+// check fails only if it can measure nothing: a wide pattern also meets mounts that refuse to be asked.
+func (l diskLimit) check(ctx context.Context, mounts []string, out *Sink) error {
+	if len(mounts) == 0 {
+		return fmt.Errorf("nothing is mounted on %s", l.written)
+	}
+	var failures []error
+	for _, mount := range mounts {
+		usage, err := disk.UsageWithContext(ctx, mount)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("measuring %s: %w", mount, err))
+		} else if used := procfs.Percent(usage.Used, usage.Used+usage.Free); used >= float64(l.percent) {
+			out.Emit("", value.DictOf("diskusage", used, "mount", mount))
+		}
+	}
+	if len(failures) < len(mounts) {
+		return nil
+	}
+	return errors.Join(failures...)
+}
