@@ -11,6 +11,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/host/fswatch"
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -81,7 +82,7 @@ func (e *exclusion) UnmarshalValue(v any) (err error) {
 		}
 	}
 	if strings.Contains(text, "*") {
-		e.matches, e.coversTree = matchGlob(text), strings.HasSuffix(text, "*")
+		e.matches, e.coversTree = pattern.Glob(text).Match, strings.HasSuffix(text, "*")
 	} else {
 		e.matches, e.coversTree = func(path string) bool { return strings.HasPrefix(path, text) }, true
 	}

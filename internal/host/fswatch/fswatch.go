@@ -82,9 +82,9 @@ func Watch(ctx context.Context, targets []Target, handler Handler) error {
 
 // session is the life of one inotify instance, which an overflow ends.
 type session struct {
-	source  source
+	source source
 	// coarse is set on fsnotify, whose notices lack IN_ISDIR, IN_MOVED_TO and self.
-	coarse bool
+	coarse  bool
 	handler Handler
 	roots   []*root
 	// holders counts the users of each watch.
