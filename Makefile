@@ -1,7 +1,27 @@
 GO ?= go
-BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w'
 
-.PHONY: build
+# links DIR: each binary picks its command from the name that it is called by.
+links = cd $(1) && for name in salt-run salt-key salt-cp; do ln -sfn salt $$name; done && ln -sfn salt-minion salt-call
+
+.PHONY: build build-race test test-system lint docs clean
+
 build:
-	$(BUILD) -o bin/ ./cmd/...
-	@cd bin && for name in salt-run salt-key salt-cp; do ln -sf salt $$name; done && ln -sf salt-minion salt-call
+	CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o bin/ ./cmd/...
+	@$(call links,bin)
+
+build-race:
+	CGO_ENABLED=1 $(GO) build -race -trimpath -o bin/race/ ./cmd/...
+	@$(call links,bin/race)
+
+test: build-race
+	BRINE_BIN=$(CURDIR)/bin/race CGO_ENABLED=1 $(GO) test -race -trimpath ./...
+
+test-system: build
+	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags system -count=1 -timeout 30m ./test/system
+
+lint:
+	$(GO) vet -tags system ./...
+	golangci-lint run
+
+clean:
+	rm -rf bin dist
