@@ -17,6 +17,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"brine/internal/codec"
+	"brine/internal/value"
 )
 
 // Field describes one named field of a struct.
@@ -114,6 +117,12 @@ func literal(text string, t reflect.Type) any {
 		return text
 	case text == "True" || text == "False":
 		return text == "True"
+	case strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{"):
+		collection, err := codec.LoadYAML(text)
+		if err != nil {
+			panic("bind: bad default " + text)
+		}
+		return value.Freeze(collection)
 	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n
