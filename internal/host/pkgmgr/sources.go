@@ -1,0 +1,240 @@
+package pkgmgr
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"brine/internal/host/atomicfile"
+)
+
+// Source is one of apt's sources: a line of a .list file, or one type, URI and suite of a .sources stanza.
+type Source struct {
+	File            string
+	Type, URI, Dist string
+	Comps           []string
+	// Options are as between the brackets: name=value, with commas between values.
+	Options  []string
+	Disabled bool
+	Comment  string
+
+	// first and end are the lines that it was read from, and shared whether they define other sources too.
+	first, end int
+	shared     bool
+	// otherLines are those of its stanza that the fields above do not cover.
+	otherLines []string
+}
+
+// ParseSource reads the one-line form.
+func ParseSource(line string) (s Source, ok bool) {
+	line, s.Disabled = strings.CutPrefix(strings.TrimSpace(line), "#")
+	line, s.Comment, _ = strings.Cut(line, "#")
+	words := strings.Fields(line)
+	if len(words) > 1 && words[1][0] == '[' {
+		_, rest, _ := strings.Cut(line, "[")
+		options, rest, _ := strings.Cut(rest, "]")
+		s.Options, words = strings.Fields(options), append(words[:1], strings.Fields(rest)...)
+	}
+	if len(words) < 3 || words[0] != "deb" && words[0] != "deb-src" || strings.ContainsAny(line+s.Comment, "\r\n") {
+		return s, false
+	}
+	s.Type, s.URI, s.Dist, s.Comps = words[0], words[1], words[2], words[3:]
+	return s, true
+}
+
+// Line is the one-line form.
+func (s Source) Line() string {
+	words := []string{s.Type}
+	if s.Disabled {
+		words = []string{"#", s.Type}
+	}
+	if len(s.Options) > 0 {
+		words = append(words, "["+strings.Join(s.Options, " ")+"]")
+	}
+	words = append(append(words, s.URI, s.Dist), s.Comps...)
+	if s.Comment != "" {
+		words = append(words, "#"+s.Comment)
+	}
+	return strings.Join(words, " ")
+}
+
+// Option is the value of one option, or "".
+func (s Source) Option(name string) string {
+	for _, option := range s.Options {
+		if setting, ok := strings.CutPrefix(option, name+"="); ok {
+			return setting
+		}
+	}
+	return ""
+}
+
+// SetOption changes or adds an option.
+func (s *Source) SetOption(name, setting string) {
+	if i := slices.Index(s.Options, name+"="+s.Option(name)); i >= 0 {
+		s.Options[i] = name + "=" + setting
+	} else {
+		s.Options = append(s.Options, name+"="+setting)
+	}
+}
+
+// stanzaOptions pairs the fields of a stanza with the options of a line.
+var stanzaOptions = [][2]string{{"Architectures", "arch"}, {"Signed-By", "signed-by"}, {"Trusted", "trusted"}}
+
+// InStanza reports whether the source's file is in the deb822 format.
+func (s Source) InStanza() bool { return strings.HasSuffix(s.File, ".sources") }
+
+func (s Source) text() string {
+	if !s.InStanza() {
+		return s.Line() + "\n"
+	}
+	lines := []string{"Types: " + s.Type, "URIs: " + s.URI, "Suites: " + s.Dist}
+	if len(s.Comps) > 0 {
+		lines = append(lines, "Components: "+strings.Join(s.Comps, " "))
+	}
+	for _, option := range s.Options {
+		field, setting, _ := strings.Cut(option, "=")
+		if i := slices.IndexFunc(stanzaOptions, func(pair [2]string) bool { return pair[1] == field }); i >= 0 {
+			field = stanzaOptions[i][0]
+		}
+		lines = append(lines, field+": "+strings.ReplaceAll(setting, ",", " "))
+	}
+	if s.Disabled {
+		lines = append(lines, "Enabled: no")
+	}
+	return strings.Join(append(lines, s.otherLines...), "\n") + "\n"
+}
+
+// ReadSources returns every source under apt's configuration directory.
+func ReadSources(dir string) (sources []Source, err error) {
+	files, err := filepath.Glob(filepath.Join(dir, "sources.list.d", "*"))
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range append([]string{filepath.Join(dir, "sources.list")}, files...) {
+		if extension := filepath.Ext(file); extension != ".list" && extension != ".sources" {
+			continue
+		}
+		lines, err := readLines(file)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, parseSources(file, lines)...)
+	}
+	return sources, nil
+}
+
+// readLines gives a file's lines, each ending in a newline. A missing file has none.
+func readLines(file string) ([]string, error) {
+	text, err := os.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if len(text) > 0 && text[len(text)-1] != '\n' {
+		text = append(text, '\n')
+	}
+	return slices.Collect(strings.Lines(string(text))), nil
+}
+
+func parseSources(file string, lines []string) (sources []Source) {
+	stanzas := Source{File: file}.InStanza()
+	for first := 0; first < len(lines); first++ {
+		if stanzas {
+			end := first
+			for end < len(lines) && strings.TrimSpace(lines[end]) != "" {
+				end++
+			}
+			sources, first = append(sources, parseStanza(Source{File: file, first: first, end: end}, lines[first:end])...), end
+		} else if s, ok := ParseSource(lines[first]); ok {
+			s.File, s.first, s.end = file, first, first+1
+			sources = append(sources, s)
+		}
+	}
+	return sources
+}
+
+func parseStanza(s Source, lines []string) (sources []Source) {
+	var types, uris, suites []string
+	for _, line := range lines {
+		field, text, _ := strings.Cut(line, ":")
+		words := strings.Fields(text)
+		option := slices.IndexFunc(stanzaOptions, func(pair [2]string) bool { return strings.EqualFold(pair[0], field) })
+		switch field = strings.ToLower(field); {
+		case field == "types":
+			types = words
+		case field == "uris":
+			uris = words
+		case field == "suites":
+			suites = words
+		case field == "components":
+			s.Comps = words
+		case field == "enabled":
+			s.Disabled = strings.EqualFold(strings.TrimSpace(text), "no")
+		case option >= 0 && len(words) > 0 && words[0] != "-----BEGIN":
+			s.SetOption(stanzaOptions[option][1], strings.Join(words, ","))
+		default:
+			s.otherLines = append(s.otherLines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	s.shared = len(types)*len(uris)*len(suites) > 1
+	for _, s.URI = range uris {
+		for _, s.Dist = range suites {
+			for _, s.Type = range types {
+				sources = append(sources, s)
+			}
+		}
+	}
+	return sources
+}
+
+// Add appends the source to its file. With alone, it replaces all that the file held.
+func (s Source) Add(alone bool) error {
+	lines, err := readLines(s.File)
+	if err != nil {
+		return err
+	} else if alone {
+		lines = nil
+	} else if s.InStanza() && len(lines) > 0 {
+		lines = append(lines, "\n")
+	}
+	return writeLines(s.File, append(lines, s.text()))
+}
+
+// Replace writes next where the source stands. With nil it removes the source,
+// and its file in sources.list.d if no other is left there.
+func (s Source) Replace(next *Source) error {
+	if s.shared {
+		return fmt.Errorf("the stanza at %s:%d defines other sources too: manage that file with file.managed", s.File, s.first+1)
+	}
+	lines, err := readLines(s.File)
+	if err != nil {
+		return err
+	} else if s.end > len(lines) {
+		return fmt.Errorf("%s changed while it was being edited", s.File)
+	}
+	var text []string
+	if next != nil {
+		moved := *next
+		moved.File, moved.otherLines = s.File, s.otherLines
+		text = []string{moved.text()}
+	}
+	lines = slices.Replace(lines, s.first, s.end, text...)
+	if next == nil && filepath.Base(filepath.Dir(s.File)) == "sources.list.d" && len(parseSources(s.File, lines)) == 0 {
+		return os.Remove(s.File)
+	}
+	return writeLines(s.File, lines)
+}
+
+func writeLines(file string, lines []string) error {
+	return atomicfile.Write(file, []byte(strings.Join(lines, "")), atomicfile.Options{Perm: 0o644})
+}
+
+// Same reports whether two sources name one archive, and overlap in their components.
+func (s Source) Same(other Source) bool {
+	shares := func(comp string) bool { return slices.Contains(other.Comps, comp) }
+	return s.Type == other.Type && s.Dist == other.Dist &&
+		strings.TrimRight(s.URI, "/") == strings.TrimRight(other.URI, "/") && (len(s.Comps) == 0 || slices.ContainsFunc(s.Comps, shares))
+}
