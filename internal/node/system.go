@@ -1,14 +1,23 @@
 package node
 
 import (
+	"errors"
+
 	"brine/internal/host/initsys"
+	"brine/internal/host/pkgmgr"
 	"brine/internal/mod/cmd"
+	"brine/internal/mod/cron"
+	"brine/internal/mod/group"
+	"brine/internal/mod/pkg"
 	"brine/internal/mod/service"
+	"brine/internal/mod/user"
 )
 
 type systemParts struct {
 	// Services is the init system, which the service beacon shares.
 	Services initsys.Manager
+	// Packages is nil on a machine without apt or dnf.
+	Packages pkgmgr.Manager
 }
 
 func (n *Node) wireSystem() {
@@ -17,6 +26,11 @@ func (n *Node) wireSystem() {
 		n.Log.Warn("using this machine's own init system", "err", err)
 		n.Services, _ = initsys.Open("") // the default always exists
 	}
+	if n.Packages, err = pkgmgr.Open(n.Config.Providers["pkg"]); err == nil {
+		n.Add(pkg.New(n.Packages, n.Files))
+	} else if !errors.Is(err, pkgmgr.ErrNone) {
+		n.Log.Warn("the pkg module is not available", "err", err)
+	}
 	policy := cmd.Policy{Allowed: n.Config.CmdAllow, Denied: n.Config.CmdDeny, AlwaysShell: !n.Config.CmdSafe}
-	n.Add(cmd.New(n.Files, n.Renderer, policy), service.New(n.Services))
+	n.Add(cmd.New(n.Files, n.Renderer, policy), service.New(n.Services), user.New(), group.New(), cron.New())
 }

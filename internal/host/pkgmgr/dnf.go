@@ -192,7 +192,9 @@ func (*Dnf) Upgrade(ctx context.Context, names []string, opts Options) error {
 }
 
 // Autoremove implements Manager.
-func (*Dnf) Autoremove(ctx context.Context, opts Options) error { return dnf(ctx, "autoremove", nil, opts) }
+func (*Dnf) Autoremove(ctx context.Context, opts Options) error {
+	return dnf(ctx, "autoremove", nil, opts)
+}
 
 // SetHeld implements Manager.
 func (*Dnf) SetHeld(ctx context.Context, names []string, held bool) error {

@@ -124,6 +124,37 @@ func (u User) GroupIDs(ctx context.Context) ([]int, error) {
 	return gids, ctx.Err()
 }
 
+// GroupNames lists the user's groups in order of name. Groups that share a GID are told apart.
+func (u User) GroupNames(ctx context.Context) ([]string, error) {
+	gids, err := u.GroupIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	local, err := groups.local()
+	names, named := []string{GroupName(ctx, u.GID)}, map[int]bool{}
+	for _, g := range local {
+		if slices.Contains(g.Members, u.Name) {
+			names, named[g.GID] = append(names, g.Name), true
+		}
+	}
+	for _, gid := range gids {
+		if !named[gid] {
+			names = append(names, GroupName(ctx, gid))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// Administer runs one of shadow-utils' tools, such as usermod, on a user or group.
+func Administer(ctx context.Context, tool, name string, options ...string) error {
+	if err := run.Operands("user or group name", name); err != nil {
+		return err
+	}
+	_, err := run.Cmd{Argv: slices.Concat([]string{tool}, options, []string{"--", name})}.Finish(ctx)
+	return err
+}
+
 // Identity is what a child process needs to run as the user.
 func (u User) Identity(ctx context.Context) (*run.Identity, error) {
 	gids, err := u.GroupIDs(ctx)
