@@ -220,3 +220,6 @@ func (g *Graph) Low() *value.List {
 	}
 	return list
 }
+
+// Alone returns the graph of one chunk, whose requisites do not count.
+func Alone(c *Chunk) *Graph { return &Graph{Chunks: []*Chunk{c}, nodes: []*node{{chunk: c}}, globs: map[reference][]*node{}} }

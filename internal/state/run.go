@@ -20,6 +20,14 @@ type Engine struct {
 	Log   *slog.Logger
 }
 
+// With returns an engine that knows further state functions.
+func (e *Engine) With(funcs ...Func) *Engine {
+	states := new(Registry)
+	states.Add(e.States.All()...)
+	states.Add(funcs...)
+	return &Engine{States: states, Funcs: e.Funcs, Log: e.Log}
+}
+
 // RunOptions adjust one run. The functions may be nil, and parallel states call them concurrently.
 type RunOptions struct {
 	// Failhard is the default of each state's failhard.
