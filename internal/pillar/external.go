@@ -77,7 +77,9 @@ func commandFor(options any, id string) (string, error) {
 	if !ok {
 		return "", errors.New("the option must be a command")
 	}
-	special := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@:+,", r) }
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-@:+,", r)
+	}
 	if strings.Contains(command, "%s") && (strings.HasPrefix(id, "-") || strings.ContainsFunc(id, special)) {
 		return "", errors.New("the minion's id holds characters that are not safe in a command")
 	}

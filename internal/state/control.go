@@ -10,6 +10,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/codec"
+	"brine/internal/host/atomicfile"
 	"brine/internal/value"
 )
 
@@ -35,7 +36,9 @@ const (
 // NewControls returns the controls of the machine that has this cachedir.
 func NewControls(cacheDir string) Controls { return Controls{filepath.Join(cacheDir, "state_pause")} }
 
-func isFileName(jid string) bool { return filepath.IsLocal(jid) && jid == filepath.Base(jid) && jid[0] != '.' }
+func isFileName(jid string) bool {
+	return filepath.IsLocal(jid) && jid == filepath.Base(jid) && jid[0] != '.'
+}
 
 // Of returns a job's controls by state ID.
 func (c Controls) Of(jid string) (controls map[string]Control) {
@@ -92,7 +95,7 @@ func (c Controls) write(jid string, controls *value.Dict) error {
 	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
-	return writeWhole(filepath.Join(c.dir, jid), codec.Pack(controls))
+	return atomicfile.Write(filepath.Join(c.dir, jid), codec.Pack(controls), atomicfile.Options{})
 }
 
 // Admit waits out a pause before a state, and reports whether the run may go on.

@@ -222,4 +222,6 @@ func (g *Graph) Low() *value.List {
 }
 
 // Alone returns the graph of one chunk, whose requisites do not count.
-func Alone(c *Chunk) *Graph { return &Graph{Chunks: []*Chunk{c}, nodes: []*node{{chunk: c}}, globs: map[reference][]*node{}} }
+func Alone(c *Chunk) *Graph {
+	return &Graph{Chunks: []*Chunk{c}, nodes: []*node{{chunk: c}}, globs: map[reference][]*node{}}
+}
