@@ -1,0 +1,69 @@
+//go:build system
+
+package system
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// startFleet runs a master and a minion from our units. The minion watches nginx, and the master's reactor starts it.
+func startFleet(t testing.TB) {
+	sh(t, "systemctl start nginx salt-master salt-minion")
+	t.Cleanup(func() { sh(t, "systemctl stop salt-minion salt-master") })
+	eventually(t, "salt web1 test.ping")
+}
+
+func TestStoppedServiceComesBack(t *testing.T) {
+	startFleet(t)
+	sh(t, "systemd-run -q --unit=events -p StandardOutput=file:/run/events salt-run state.event")
+	defer sh(t, "systemctl stop events")
+	eventually(t, "salt web1 test.ping && grep -q test.ping /run/events")
+	sh(t, "systemctl stop nginx")
+	eventually(t, `grep -q '^salt/beacon/web1/service/nginx.*"running": false' /run/events`)
+	eventually(t, `grep '^salt/job/[0-9]*/ret/web1' /run/events | grep -q service.start`)
+	expect(t, "systemctl is-active nginx", "active")
+}
+
+func TestMinionRestartsItselfThroughAJob(t *testing.T) {
+	startFleet(t)
+	const mainPID = "systemctl show -P MainPID salt-minion"
+	before := sh(t, mainPID)
+	expect(t, "salt --out=txt -t 30 web1 service.restart salt-minion", "web1: True")
+	eventually(t, "systemctl is-active salt-minion && test $("+mainPID+") != "+before+" && salt web1 test.ping")
+}
+
+func TestUnitsReloadAndRecover(t *testing.T) {
+	startFleet(t)
+	for _, unit := range []string{"salt-master", "salt-minion"} {
+		mainPID := "systemctl show -P MainPID " + unit
+		before := sh(t, mainPID)
+		expect(t, "systemctl reload "+unit+"; salt web1 test.ping >/dev/null; "+mainPID, before)
+		sh(t, "kill -KILL "+before)
+		eventually(t, "systemctl is-active "+unit+" && test $("+mainPID+") != "+before+" && salt web1 test.ping")
+	}
+}
+
+// BenchmarkKilledService reports, by systemd's own clock, the time from the death of a service's process to the start of the next.
+func BenchmarkKilledService(b *testing.B) {
+	sh(b, "systemctl start idle")
+	startFleet(b)
+	var delays []float64
+	for b.Loop() {
+		before := sh(b, "systemctl show -P MainPID idle")
+		sh(b, "kill -KILL "+before)
+		time.Sleep(300 * time.Millisecond) // so that looking does not compete with the reaction
+		eventually(b, "systemctl is-active idle && test $(systemctl show -P MainPID idle) != "+before)
+		stamps := strings.Fields(sh(b, "systemctl show -P ActiveExitTimestampMonotonic idle; systemctl show -P InactiveExitTimestampMonotonic idle"))
+		died, _ := strconv.ParseFloat(stamps[0], 64)
+		starting, _ := strconv.ParseFloat(stamps[1], 64)
+		delays = append(delays, (starting-died)/1000)
+	}
+	slices.Sort(delays)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(delays[len(delays)/2], "median-ms")
+	b.ReportMetric(delays[len(delays)-1], "worst-ms")
+}
