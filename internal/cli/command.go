@@ -50,7 +50,11 @@ func New(use, about string, run func(c *Command, args []string) error) *Command 
 	flags.BoolVarP(&report, "versions-report", "V", false, "Show the versions of the program and its libraries, and exit")
 	flags.StringVarP(&c.ConfigDir, "config-dir", "c", config.DefaultDir(), "Configuration `directory`")
 	flags.StringVar(&c.saltfile, "saltfile", "", "Read default flags from this `file` (default ./Saltfile, then ~/.salt/Saltfile)")
-	flags.StringP("log-level", "l", "", "Console log `level`: quiet, critical, error, warning, info, debug, trace or all")
+	levelLetter := "l"
+	if c.Name() == "salt-key" {
+		levelLetter = "" // there it means --list
+	}
+	flags.StringP("log-level", levelLetter, "", "Console log `level`: quiet, critical, error, warning, info, debug, trace or all")
 	flags.String("log-file", "", "Log to this `path`")
 	flags.String("log-file-level", "", "Log file's `level`")
 	c.Overrides("log-level", "log_level", "log-file", "log_file", "log-file-level", "log_level_logfile")
@@ -78,6 +82,11 @@ func (c *Command) Accept(names ...string) {
 func (c *Command) Refuse(name, short, feature string) {
 	c.Flags().FuncP(name, short, "", func(string) error { return fmt.Errorf("%s is not supported", feature) })
 	c.Flags().Lookup(name).Hidden = true
+}
+
+// Switch adds a boolean flag that needs its value, as in "--state-verbose False".
+func (c *Command) Switch(target *bool, name, usage string) {
+	c.Flags().Var((*truth)(target), name, usage)
 }
 
 // Completes gives the shell a flag's values.

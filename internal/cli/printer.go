@@ -24,7 +24,7 @@ func (c *Command) AddOutputFlags() {
 	flags.Bool("no-color", false, "Never use colours")
 	flags.Bool("force-color", false, "Use colours even when the output is not a terminal")
 	flags.String("state-output", "", "The `mode` of state output: full, terse, mixed, changes or filter, each also with _id")
-	flags.Var(new(truth), "state-verbose", "Whether to show states that succeeded without changes")
+	c.Switch(new(true), "state-verbose", "Whether to show states that succeeded without changes")
 	flags.Bool("output-diff", false, "Show only states that changed or failed")
 	c.Overrides(
 		"out", "output", "out-indent", "output_indent", "out-file", "output_file", "out-file-append", "output_file_append",

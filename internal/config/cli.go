@@ -31,5 +31,5 @@ type CLI struct {
 	CLISummary      bool `salt:"cli_summary"`
 	ShowJID         bool `salt:"show_jid"`
 	ShowTimeout     bool `salt:"show_timeout" default:"True"`
-	SaltCPChunkSize int  `salt:"salt_cp_chunk_size" default:"65536"`
+	SaltCPChunkSize int  `salt:"salt_cp_chunk_size" default:"524288"`
 }

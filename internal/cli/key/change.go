@@ -1,0 +1,142 @@
+package key
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"brine/internal/cli"
+	"brine/internal/client"
+	"brine/internal/pki"
+	"brine/internal/value"
+)
+
+// change is one of accept, reject and delete.
+type change struct {
+	act, done string
+	from      []pki.State
+	apply     func(state pki.State, id string) error
+}
+
+// sources lists the states that an acceptance or rejection takes keys from.
+func (k *command) sources(opposite pki.State, included bool) []pki.State {
+	states := []pki.State{pki.Pending}
+	if included || k.includeAll {
+		states = append(states, opposite)
+	}
+	if k.denied {
+		states = append(states, pki.Denied)
+	}
+	return states
+}
+
+func (k *command) accept(ctx context.Context, globs string) error {
+	return k.carryOut(ctx, globs, change{"accept", "accepted", k.sources(pki.Rejected, k.rejected), func(state pki.State, id string) error {
+		text, err := k.dir.Read(state, id)
+		if err != nil {
+			return err
+		}
+		if _, err := pki.ParsePublic(text); err != nil {
+			return fmt.Errorf("invalid key: %w", err)
+		}
+		return k.dir.Move(id, state, pki.Accepted)
+	}})
+}
+
+func (k *command) reject(ctx context.Context, globs string) error {
+	return k.carryOut(ctx, globs, change{"reject", "rejected", k.sources(pki.Accepted, k.accepted), func(state pki.State, id string) error {
+		return k.dir.Move(id, state, pki.Rejected)
+	}})
+}
+
+func (k *command) delete(ctx context.Context, globs string) error {
+	return k.carryOut(ctx, globs, change{"delete", "deleted", allStates(), k.dir.Delete})
+}
+
+func (k *command) carryOut(ctx context.Context, globs string, c change) error {
+	groups, err := k.find(globs, c.from)
+	if err != nil {
+		return err
+	}
+	if groups = slices.DeleteFunc(groups, func(g group) bool { return len(g.ids) == 0 }); len(groups) == 0 {
+		k.Linef("The key glob '%s' does not match any %s keys.", globs, describe(c))
+		return nil
+	}
+	if !k.quiet || !k.yes {
+		k.Linef("The following keys are going to be %s:", c.done)
+		k.showGroups(groups)
+	}
+	if agreed, err := k.confirm(c); !agreed {
+		return err
+	}
+	report, failed := k.applyAll(groups, c)
+	if len(report.IDs) > 0 {
+		if err := k.Session.Master.KeysChanged(ctx, report); err != nil {
+			return fmt.Errorf("the keys have changed, but the master could not be told: %w", err)
+		}
+	}
+	if failed {
+		return cli.ExitWith(cli.ExitFailure)
+	}
+	return nil
+}
+
+// applyAll goes on past a key that fails, so that the master hears of all that did change.
+func (k *command) applyAll(groups []group, c change) (report client.KeyChange, failed bool) {
+	report = client.KeyChange{Act: c.act, PreserveCache: k.preserveMinions || value.Truth(k.Config.Opts.Get("preserve_minion_cache"))}
+	for _, g := range groups {
+		for _, id := range g.ids {
+			// Accepting a denied key replaces the accepted one, whose holder must lose access too.
+			revokes := g.state == pki.Accepted || c.act == "accept" && k.dir.Has(pki.Accepted, id)
+			if err := c.apply(g.state, id); err != nil {
+				k.PrintErrf("Unable to %s the key for %s: %v\n", c.act, k.Disarm(id), err)
+				failed = true
+				continue
+			}
+			report.IDs = append(report.IDs, id)
+			report.Rotate = report.Rotate || revokes && k.Config.RotateAESKey
+			if !k.quiet {
+				k.Linef("Key for minion %s %s.", k.Disarm(id), c.done)
+			}
+		}
+	}
+	return report, failed
+}
+
+// describe names the states in which nothing matched, in Salt's words.
+func describe(c change) string {
+	if c.act == "delete" || len(c.from) == 1 {
+		return "unaccepted"
+	}
+	names := []string{"unaccepted"}
+	for _, state := range c.from[1:] {
+		_, name, _ := strings.Cut(string(state), "_")
+		names = append(names, cmp.Or(name, "accepted"))
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+}
+
+func (k *command) confirm(c change) (bool, error) {
+	if k.yes {
+		return true, nil
+	}
+	choices, standard := "n/Y", "y"
+	if c.act == "delete" {
+		choices, standard = "N/y", "n"
+	}
+	if err := k.Flush(); err != nil {
+		return false, err
+	}
+	if _, err := fmt.Fprintf(k.OutOrStdout(), "Proceed? [%s] ", choices); err != nil {
+		return false, err
+	}
+	answer, err := bufio.NewReader(k.InOrStdin()).ReadString('\n')
+	if err != nil && answer == "" {
+		return false, errors.New("no answer, so nothing changed; pass -y to go ahead without one")
+	}
+	return strings.HasPrefix(strings.ToLower(cmp.Or(strings.TrimSpace(answer), standard)), "y"), nil
+}
