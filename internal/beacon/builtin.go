@@ -15,7 +15,7 @@ type Functions interface {
 }
 
 // Builtin returns the kinds that every minion has.
-func Builtin(services func() (initsys.Manager, error), funcs Functions) []Kind {
+func Builtin(services initsys.Manager, funcs Functions) []Kind {
 	return []Kind{
 		Service(services), DiskUsage(), MemUsage(), SwapUsage(), Load(), Processes(),
 		Inotify(), Watchdog(), Log(), Journald(), Wtmp("/var/log/wtmp"), Btmp("/var/log/btmp"),

@@ -34,12 +34,8 @@ type serviceOptions struct {
 }
 
 // Service reports whether services run.
-func Service(open func() (initsys.Manager, error)) Kind {
+func Service(manager initsys.Manager) Kind {
 	run := func(ctx context.Context, config serviceConfig, out *Sink) error {
-		manager, err := open()
-		if err != nil {
-			return err
-		}
 		beacon := serviceBeacon{manager: manager, out: out}
 		for name, options := range config.Services.All() {
 			beacon.services = append(beacon.services, &watchedService{name: name, serviceOptions: options})

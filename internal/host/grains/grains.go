@@ -3,6 +3,7 @@ package grains
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"net"
@@ -46,14 +47,14 @@ type collector struct {
 }
 
 // Collect returns the core grains in a new, mutable dict. One that cannot be read is left out.
-func Collect(opts Options) *value.Dict {
+func Collect(ctx context.Context, opts Options) *value.Dict {
 	if opts.Resolver == nil {
 		opts.Resolver = net.DefaultResolver
 	}
 	c := collector{opts, value.NewDict(96)}
 	c.identity()
 	c.kernel()
-	c.network()
+	c.network(ctx)
 	c.locale()
 	c.initSystem()
 	c.distribution()

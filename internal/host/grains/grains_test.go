@@ -45,7 +45,7 @@ func collectFrom(t *testing.T, files map[string]string) *value.Dict {
 			t.Fatal(err)
 		}
 	}
-	return Collect(Options{ID: "web1", Root: procfs.Root(root), Resolver: fakeResolver{}})
+	return Collect(t.Context(), Options{ID: "web1", Root: procfs.Root(root), Resolver: fakeResolver{}})
 }
 
 func expect(t *testing.T, grains *value.Dict, want string, names ...string) {
@@ -104,7 +104,7 @@ func TestMachine(t *testing.T) {
 func TestSilentDNSCostsOneTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		grains := Collect(Options{FQDNs: true, Resolver: fakeResolver{hang: true}})
+		grains := Collect(t.Context(), Options{FQDNs: true, Resolver: fakeResolver{hang: true}})
 		if took := time.Since(start); took != lookupTimeout || grains.Text("fqdn") != grains.Text("nodename") {
 			t.Errorf("took %v, fqdn %q", took, grains.Text("fqdn"))
 		}
@@ -113,6 +113,6 @@ func TestSilentDNSCostsOneTimeout(t *testing.T) {
 
 func BenchmarkCollect(b *testing.B) {
 	for b.Loop() {
-		Collect(Options{Resolver: fakeResolver{}})
+		Collect(b.Context(), Options{Resolver: fakeResolver{}})
 	}
 }

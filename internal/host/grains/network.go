@@ -16,10 +16,10 @@ import (
 // lookupTimeout bounds all name look-ups of one collection together.
 const lookupTimeout = time.Second
 
-func (c collector) network() {
+func (c collector) network(ctx context.Context) {
 	interfaces, _ := netif.Interfaces() // a sandbox may forbid netlink: then there are no addresses to report
 	c.addresses(interfaces)
-	c.names(interfaces)
+	c.names(ctx, interfaces)
 	c.gateways()
 	if text, ok := c.Root.Lookup("/run/systemd/resolve/resolv.conf"); ok {
 		c.Set("dns", parseResolvConf(text))
@@ -59,8 +59,8 @@ func addressesByInterface(interfaces []netif.Interface, family netif.Family) *va
 	return byName
 }
 
-func (c collector) names(interfaces []netif.Interface) {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+func (c collector) names(ctx context.Context, interfaces []netif.Interface) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	hostname := c.Text("nodename")
 	fqdn := netif.FQDN(ctx, c.Resolver, hostname)

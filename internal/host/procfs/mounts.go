@@ -2,6 +2,8 @@ package procfs
 
 import (
 	"fmt"
+	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,3 +31,30 @@ func (m MountChanges) Changed() bool {
 
 // Close releases the mount table.
 func (m MountChanges) Close() { _ = unix.Close(m.fd) }
+
+// Mount is a line of proc_pid_mountinfo(5).
+type Mount struct {
+	// Device is major:minor, and Root the part of the file system that is mounted.
+	Device, Root, Point   string
+	Type, Source, Options string
+}
+
+// Mounts lists this process's mounts.
+func Mounts() ([]Mount, error) {
+	data, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return nil, fmt.Errorf("reading the mount table: %w", err)
+	}
+	var mounts []Mount
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	for before, after := range Pairs(string(data), " - ") {
+		if head, tail := strings.Fields(before), strings.Split(after, " "); len(head) >= 6 && len(tail) >= 3 {
+			_, own, _ := strings.Cut(tail[2], ",") // ro or rw is in the mount's options too
+			mounts = append(mounts, Mount{
+				Device: head[2], Root: unescape(head[3]), Point: unescape(head[4]),
+				Type: tail[0], Source: unescape(tail[1]), Options: strings.TrimSuffix(head[5]+","+own, ","),
+			})
+		}
+	}
+	return mounts, nil
+}

@@ -100,3 +100,21 @@ func (p Process) Stat() (Stat, bool) {
 		IOWait: seconds(42), StartedAfterBoot: seconds(22),
 	}, true
 }
+
+// UID is the real user, or -1 for a process that has gone.
+func (p Process) UID() int {
+	for key, ids := range Pairs(Root("").Text(p.Path("status")), ":") {
+		if key == "Uid" {
+			return int(Int(strings.Fields(ids)[0]))
+		}
+	}
+	return -1
+}
+
+// Title is the command as ps shows it.
+func (p Process) Title() string {
+	if argv := p.Argv(); argv != nil {
+		return strings.Join(argv, " ")
+	}
+	return "[" + p.Name() + "]"
+}

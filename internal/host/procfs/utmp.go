@@ -2,6 +2,7 @@ package procfs
 
 import (
 	"encoding/binary"
+	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -50,4 +51,16 @@ func ParseLogin(record []byte) Login {
 		login.Addr = int32(order.Uint32(record[360:]))
 	}
 	return login
+}
+
+// Sessions lists who is logged in.
+func Sessions() []Login {
+	data, _ := os.ReadFile("/run/utmp") // a machine without it has no logins to show
+	var sessions []Login
+	for ; len(data) >= LoginSize(); data = data[LoginSize():] {
+		if login := ParseLogin(data); login.Type == UserProcess {
+			sessions = append(sessions, login)
+		}
+	}
+	return sessions
 }
