@@ -12,6 +12,7 @@ import (
 	"brine/internal/config"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
+	"brine/internal/mod/resident"
 	"brine/internal/render"
 	"brine/internal/state"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	Log    *slog.Logger
 	// Link is nil on a node without a master.
 	Link Link
+	// Daemon is how salt-call reaches the running minion. It is nil in a daemon.
+	Daemon resident.Daemon
 }
 
 // Node is one managed machine. It is safe for concurrent use.

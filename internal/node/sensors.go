@@ -100,7 +100,9 @@ func (n *Node) RunSensors(ctx context.Context, daemon Sensors) error {
 		return nil
 	})
 	if minutes := n.Config.GrainsRefreshEvery; minutes > 0 {
-		group.Go(func() error { return n.refreshGrainsEvery(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second)) })
+		group.Go(func() error {
+			return n.refreshGrainsEvery(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second))
+		})
 	}
 	return group.Wait()
 }

@@ -162,7 +162,9 @@ func (s selection) prefixes(family netif.Family, shape func(netip.Prefix) netip.
 	return slices.Compact(found), err
 }
 
-func single(prefix netip.Prefix) netip.Prefix { return netip.PrefixFrom(prefix.Addr(), prefix.Addr().BitLen()) }
+func single(prefix netip.Prefix) netip.Prefix {
+	return netip.PrefixFrom(prefix.Addr(), prefix.Addr().BitLen())
+}
 
 type addrArgs struct {
 	selection

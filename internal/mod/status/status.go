@@ -57,7 +57,9 @@ func (Module) Funcs() []fn.Func {
 		fn.Def("status.procs", "Give each process's user and command.", procs),
 		fn.Def("status.time", "Give the local time.", now),
 		fn.Def("status.version", "Give the kernel's version line.",
-			func(context.Context, fn.Call, fn.None) (string, error) { return procfs.Root("").Text("/proc/version"), nil }),
+			func(context.Context, fn.Call, fn.None) (string, error) {
+				return procfs.Root("").Text("/proc/version"), nil
+			}),
 	}
 	for _, r := range readings() {
 		funcs = append(funcs, fn.Def("status."+r.name, r.doc, func(ctx context.Context, _ fn.Call, _ fn.None) (any, error) { return r.read(ctx) }))
