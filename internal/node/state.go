@@ -5,6 +5,7 @@ import (
 
 	"brine/internal/fn"
 	"brine/internal/mod/module"
+	"brine/internal/mod/salt"
 	statemod "brine/internal/mod/state"
 	"brine/internal/mod/test"
 	"brine/internal/pillar"
@@ -37,7 +38,7 @@ func (n *Node) wireState() {
 			err := n.RefreshGrains(ctx)
 			return n.Grains(), err
 		},
-		Steps: func() []state.Func { return nil },
+		Steps: func() []state.Func { return salt.MinionSteps(salt.Alone{Funcs: n.Funcs}, n.Funcs) },
 	}
 	if !n.Masterless() {
 		n.Runs.Master = n.Link
