@@ -65,8 +65,13 @@ func (v *Inventory) Matches(q Query, id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	return v.Surely(parsed, id), nil
+}
+
+// Surely is Matches for a parsed target. Facts that cannot be read match nothing.
+func (v *Inventory) Surely(parsed *target.Target, id string) bool {
 	_, answer, err := v.match(parsed, id)
-	return answer == target.Yes, err
+	return err == nil && answer == target.Yes
 }
 
 // Accepted reports whether a minion's key is accepted.

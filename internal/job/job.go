@@ -21,6 +21,8 @@ var ErrNoMinions = errors.New("no minions matched the target")
 
 // Transport carries jobs to minions.
 type Transport interface {
+	// Ready says why no job can be sent, if none can.
+	Ready() error
 	// Publish sends a load to whichever recipients are listening. byID says that no other minion can match.
 	Publish(load *value.Dict, recipients []string, byID bool) error
 	// Send gives a load to one Brine minion, which never runs a jid twice.
@@ -121,6 +123,9 @@ type Job struct {
 // Prepare resolves the target, allots the jid, and adds the job and its events
 // to g. Nothing is sent: call Send once g is committed.
 func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
+	if err := m.opts.Transport.Ready(); err != nil {
+		return nil, err
+	}
 	selected, err := m.opts.Inventory.Select(inventory.Query{Tgt: spec.Tgt, TgtType: spec.TgtType, Delimiter: spec.Delimiter, Strict: spec.Strict})
 	if err != nil {
 		return nil, err
@@ -128,7 +133,7 @@ func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
 	if len(selected.Minions) == 0 {
 		return nil, ErrNoMinions
 	}
-	if spec.Strict {
+	if spec.Strict && !selected.ByID {
 		spec.Tgt, spec.TgtType, selected.Recipients, selected.ByID = value.ListFrom(selected.Minions), "list", selected.Minions, true
 	} else {
 		spec.Tgt, spec.TgtType = selected.Target.Expression, selected.Target.Kind

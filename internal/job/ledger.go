@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -51,6 +52,16 @@ func (m *Manager) Admit(jid, id string) error {
 	}
 	a.returned[id] = true
 	return nil
+}
+
+// Retract undoes Admit for a return that could not be queued.
+func (m *Manager) Retract(jid, id string) {
+	l := &m.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := cmp.Or(l.current[jid], l.last[jid]); a != nil {
+		delete(a.returned, id)
+	}
 }
 
 func (l *ledger) open(job *journal.Job) {

@@ -20,6 +20,8 @@ type Return struct {
 	Load *value.Dict
 	// Silent marks a minion that did not return. Value is then Salt's text for that, and Retcode 1.
 	Silent bool
+	// Absent marks a silent minion that was never given the job, as it did not answer the ping before a batch.
+	Absent bool
 }
 
 // Failed reports whether the minion was silent or its function failed.

@@ -89,6 +89,7 @@ func (r *run) muster(ctx context.Context) error {
 	var down []Return
 	job, err := r.manager.ask(ctx, ping, min(r.plan.Timeout, r.plan.GatherTimeout), func(ret Return) {
 		if ret.Silent {
+			ret.Absent = true
 			down = append(down, ret)
 		} else {
 			r.queue = append(r.queue, ret.ID)

@@ -1,0 +1,163 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"runtime/debug"
+	"strings"
+
+	"brine/internal/client"
+	"brine/internal/fn"
+	"brine/internal/inventory"
+	"brine/internal/job"
+	"brine/internal/journal"
+	"brine/internal/pattern"
+	"brine/internal/runner"
+)
+
+// commandSide answers local commands.
+type commandSide struct{ *Master }
+
+func (m *Master) serveCommand(ctx context.Context, in io.Reader, out io.Writer) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			m.log.Error("A local command's request panicked", "err", problem, "stack", string(debug.Stack()))
+		}
+	}()
+	if err := client.Serve(ctx, in, out, commandSide{m}); err != nil {
+		m.log.Debug("A local command left", "err", err)
+	}
+}
+
+func (c commandSide) Publish(ctx context.Context, user string, r client.PublishRequest, reply *client.Replies) (err error) {
+	spec := job.Spec{
+		Tgt: r.Tgt, TgtType: r.TgtType, Delimiter: r.Delimiter, Fun: r.Fun, Arg: r.Arg,
+		Ret: r.Ret, User: cmp.Or(user, c.cfg.User), JID: r.JID, Extra: r.Extra,
+	}
+	published := func(j *job.Job, total int) error {
+		return reply.Published(client.Published{JID: j.JID, Minions: j.Minions, Missing: j.Missing, Total: total})
+	}
+	switch {
+	case r.Async && (r.Batch != "" || r.Subset != 0):
+		return errors.New("a batch or a subset cannot run asynchronously")
+	case r.Async:
+		var started *job.Job
+		if started, err = c.jobs.Publish(ctx, spec); err == nil {
+			err = published(started, len(started.Minions))
+		}
+	default:
+		plan := job.Plan{Timeout: r.Timeout, GatherTimeout: r.GatherTimeout, Batch: r.Batch, BatchWait: r.BatchWait, Subset: r.Subset}
+		_, err = c.jobs.Run(ctx, spec, plan, job.Observer{Published: published, Idle: reply.Flush, Returned: func(ret job.Return) error {
+			err := reply.Returned(client.Return{ID: ret.ID, JID: ret.JID, Value: ret.Value, Retcode: ret.Retcode, Success: ret.Success, Out: ret.Out, Silent: ret.Silent})
+			if err == nil && r.Failhard && ret.Failed() && !ret.Absent {
+				return job.ErrHalt
+			}
+			return err
+		}})
+	}
+	if errors.Is(err, job.ErrNoMinions) {
+		return client.ErrNoMinions
+	}
+	return err
+}
+
+func (c commandSide) Match(t client.Target) ([]string, error) {
+	selected, err := c.inventory.Select(inventory.Query{Tgt: t.Tgt, TgtType: t.TgtType, Delimiter: t.Delimiter})
+	return selected.Minions, err
+}
+
+func (c commandSide) Run(ctx context.Context, user string, r client.RunRequest, reply *client.Replies) (client.RunResult, error) {
+	spec := runner.Spec{Wheel: r.Wheel, Fun: r.Fun, User: cmp.Or(user, c.cfg.User), JID: r.JID}
+	spec.Args, spec.Kwargs = fn.SplitArgs(r.Arg.Items())
+	if r.Async && c.wire == nil {
+		return client.RunResult{}, errNoDaemon
+	}
+	before := c.bus.Head()
+	run, err := c.runs.Launch(ctx, spec)
+	if _, unknown := errors.AsType[*fn.NotAvailableError](err); unknown {
+		return client.RunResult{Value: err.Error(), Retcode: 1}, nil
+	}
+	if err != nil {
+		return client.RunResult{}, err
+	}
+	if err := reply.Started(client.Started{JID: run.JID, Tag: run.Tag}); err != nil || r.Async {
+		return client.RunResult{JID: run.JID}, err
+	}
+	if err := c.relayProgress(ctx, run, before, reply); err != nil {
+		return client.RunResult{}, err
+	}
+	return client.RunResult{JID: run.JID, Value: run.Result.Value, Retcode: run.Result.Retcode, Outputter: run.Result.Outputter}, nil
+}
+
+// relayProgress passes on the events under a run's tag until it has ended.
+func (c commandSide) relayProgress(ctx context.Context, run *runner.Run, after int64, reply *client.Replies) error {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		select {
+		case <-run.Done():
+			stop()
+		case <-following.Done():
+		}
+	}()
+	prefix := run.Tag + "/"
+	relay := func(event *journal.Event) error {
+		after = event.Seq
+		stage, ours := strings.CutPrefix(event.Tag, prefix)
+		if ours && stage == "ret" {
+			return io.EOF
+		}
+		if ours && stage != "new" {
+			return reply.Event(event.Seq, event.Tag, event.Packed)
+		}
+		return nil
+	}
+	err := c.follow(following, after, relay, reply.Flush)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil { // the run ended before its last events were read
+		err = c.relayStored(run.JID, after, relay)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	<-run.Done()
+	return nil
+}
+
+func (c commandSide) relayStored(jid string, after int64, relay func(*journal.Event) error) error {
+	for event, err := range c.store.EventsCausedBy(journal.Cause{JID: jid}) {
+		if err == nil && event.Seq > after {
+			err = relay(event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c commandSide) Follow(ctx context.Context, r client.FollowRequest, reply *client.Replies) (err error) {
+	after := c.bus.Head()
+	switch {
+	case r.After > 0 && r.After <= after:
+		after = r.After
+	case !r.Since.IsZero(): // also when After is of a store that has been replaced
+		if after, err = c.store.Before(r.Since); err != nil {
+			return err
+		}
+	}
+	if err := reply.Position(after); err != nil {
+		return err
+	}
+	return c.follow(ctx, after, func(event *journal.Event) error {
+		if r.Match != "" && !pattern.MatchGlob(r.Match, event.Tag) {
+			return nil
+		}
+		return reply.Event(event.Seq, event.Tag, event.Packed)
+	}, reply.Flush)
+}
+
+func (c commandSide) KeysChanged(ctx context.Context, change client.KeyChange) error {
+	return c.keysChanged(ctx, change, journal.Cause{})
+}

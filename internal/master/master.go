@@ -1,0 +1,95 @@
+// Package master wires the master: it builds the parts, answers minions and
+// local commands, runs and stops.
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+
+	"brine/internal/bus"
+	"brine/internal/config"
+	"brine/internal/fileserver"
+	"brine/internal/inventory"
+	"brine/internal/job"
+	"brine/internal/journal"
+	"brine/internal/node"
+	"brine/internal/pki"
+	"brine/internal/runner"
+	"brine/internal/transport"
+)
+
+// Master is one master. Without a transport it serves a single command while no daemon is up.
+type Master struct {
+	cfg *config.Master
+	log *slog.Logger
+
+	keys      *pki.Dir
+	store     *journal.Journal
+	bus       *bus.Bus
+	inventory *inventory.Inventory
+	jobs      *job.Manager
+	runs      *runner.Service
+	roots     *fileserver.Roots
+	wire      *transport.Server
+	// node returns the master's own node, with its grains. It is built at first use.
+	node func() (*node.Node, error)
+
+	// services run in the daemon until it stops. An error from one stops it.
+	services []func(context.Context) error
+	// reloaders are called at each SIGHUP.
+	reloaders []func()
+
+	senders  sync.Map // *sender by minion id
+	presence presence
+
+	pillarParts
+	reactorParts
+	orchestrateParts
+}
+
+// StorePath is where the master keeps events, jobs and minions' data.
+func StorePath(cfg *config.Master) string { return filepath.Join(cfg.CacheDir, "brine", "store.db") }
+
+// open builds the parts. The caller closes the store.
+func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
+	if err := fileserver.CheckConfig(&cfg.Common); err != nil {
+		return nil, err
+	}
+	store, err := journal.Open(journal.Options{Path: StorePath(cfg), EventAge: cfg.EventAge(), JobAge: cfg.JobAge(), MaxSize: cfg.StoreSize, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	m := &Master{cfg: cfg, log: log, keys: pki.NewDir(cfg.PKIDir), store: store, bus: bus.New(store), roots: fileserver.FileRoots(&cfg.Common)}
+	m.node = sync.OnceValues(m.newNode)
+	m.presence.changed = make(chan struct{}, 1)
+	m.inventory = inventory.New(inventory.Options{
+		Keys: m.keys, Store: store, CacheDir: cfg.CacheDir, Nodegroups: cfg.Nodegroups,
+		NoFacts: !cfg.MinionDataCache, NoMine: !cfg.MinionDataCache && !cfg.EnforceMineCache,
+	})
+	m.jobs = job.New(job.Options{
+		Store: store, Inventory: m.inventory, Transport: carrier{m},
+		Timeout: cfg.Timeout, GatherTimeout: cfg.GatherJobTimeout, User: cfg.User, Log: log,
+	})
+	m.runs = runner.NewService(runner.Options{Store: store, Jobs: m.jobs, ID: cfg.ID + "_master", Opts: cfg.Opts, Log: log})
+	m.wireRunners()
+	if err := errors.Join(m.wirePillar(), m.wireOrchestrate(), m.wireReactor(), m.wireSchedule()); err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return m, nil
+}
+
+func (m *Master) newNode() (*node.Node, error) {
+	cfg, err := m.cfg.AsMinion()
+	if err != nil {
+		return nil, err
+	}
+	n := node.New(node.Options{Config: cfg, Log: m.log})
+	if err := n.RefreshGrains(context.Background()); err != nil {
+		return nil, fmt.Errorf("collecting the master's grains: %w", err)
+	}
+	return n, nil
+}

@@ -1,0 +1,5 @@
+package master
+
+type orchestrateParts struct{}
+
+func (m *Master) wireOrchestrate() error { return nil }

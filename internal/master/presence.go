@@ -1,0 +1,134 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"brine/internal/inventory"
+	"brine/internal/journal"
+	"brine/internal/proto"
+	"brine/internal/value"
+)
+
+// errNoDaemon is the answer to what needs minions while the master is not running.
+var errNoDaemon = errors.New("the salt master is not running, and this needs it")
+
+// presencePause gathers a burst of connections into one event.
+const presencePause = 200 * time.Millisecond
+
+type presence struct {
+	// signedIn holds the ids that have signed in since the start, and ours those that are Brine minions.
+	signedIn, ours sync.Map
+	changed        chan struct{}
+}
+
+func (p *presence) stir() {
+	select {
+	case p.changed <- struct{}{}:
+	default:
+	}
+}
+
+// carrier is the transport, which does not exist yet when the job manager is built.
+type carrier struct{ *Master }
+
+func (c carrier) Ready() error {
+	if c.wire == nil {
+		return errNoDaemon
+	}
+	return nil
+}
+
+func (c carrier) Publish(load *value.Dict, recipients []string, byID bool) error {
+	return c.wire.Publish(load, recipients, byID)
+}
+
+func (c carrier) Send(id string, load *value.Dict) bool { return c.wire.Send(id, load) }
+
+func (c carrier) IsConnected(id string) bool { return c.wire.IsConnected(id) }
+
+// present lists the connected minions. A Python minion's subscription is anonymous,
+// so one counts if it has signed in and one of its addresses is subscribed.
+func (m *Master) present() ([]string, error) {
+	if m.wire == nil {
+		return nil, errNoDaemon
+	}
+	ids := slices.Clone(m.wire.Connected())
+	subscribed := map[netip.Addr]bool{}
+	for _, addr := range m.wire.SubscriberAddrs() {
+		subscribed[addr.Unmap()] = true
+	}
+	for key := range m.presence.signedIn.Range {
+		id := key.(string)
+		if _, ours := m.presence.ours.Load(id); !ours && len(subscribed) > 0 && m.inventory.Accepted(id) &&
+			slices.ContainsFunc(m.addresses(id), func(addr netip.Addr) bool { return subscribed[addr] }) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// addresses returns what a minion's grains list. Loopback counts only if it has no other, or shares one with this machine.
+func (m *Master) addresses(id string) (addrs []netip.Addr) {
+	grains, _ := m.inventory.Get(inventory.Grains, id)
+	for _, text := range append(grains.List("ipv4").Strings(), grains.List("ipv6").Strings()...) {
+		if addr, err := netip.ParseAddr(text); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	outward := slices.DeleteFunc(slices.Clone(addrs), netip.Addr.IsLoopback)
+	if len(outward) == 0 || m.isOwnAddress(outward[0]) {
+		return addrs
+	}
+	return outward
+}
+
+func (m *Master) isOwnAddress(addr netip.Addr) bool {
+	own, err := m.node()
+	return err == nil && (own.Grains().List("ipv4").Contains(addr.String()) || own.Grains().List("ipv6").Contains(addr.String()))
+}
+
+// watchPresence announces each change at once, and everyone present each loop_interval.
+func (m *Master) watchPresence(ctx context.Context) error {
+	if !m.cfg.PresenceEvents {
+		return nil
+	}
+	ticks := time.NewTicker(max(m.cfg.LoopInterval, time.Second))
+	defer ticks.Stop()
+	var before []string
+	for {
+		due := false
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks.C:
+			due = true
+		case <-m.presence.changed:
+			time.Sleep(presencePause)
+		}
+		now, err := m.present()
+		if err != nil {
+			return err
+		}
+		if !slices.Equal(now, before) {
+			m.bus.Post(proto.TagPresenceChanged, value.DictOf("new", without(now, before), "lost", without(before, now)), journal.Cause{})
+			due = true
+		}
+		if before = now; due {
+			m.bus.Post(proto.TagPresent, value.DictOf("present", value.ListFrom(now)), journal.Cause{})
+		}
+	}
+}
+
+// without returns the ids that a sorted list of others lacks.
+func without(ids, others []string) *value.List {
+	return value.ListFrom(slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		_, found := slices.BinarySearch(others, id)
+		return found
+	}))
+}

@@ -1,0 +1,5 @@
+package master
+
+type reactorParts struct{}
+
+func (m *Master) wireReactor() error { return nil }

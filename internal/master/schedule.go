@@ -1,0 +1,3 @@
+package master
+
+func (m *Master) wireSchedule() error { return nil }
