@@ -138,7 +138,7 @@ func (r *run) step(ctx context.Context, call fn.Call, n *node) fn.Call {
 	c := n.chunk
 	switch {
 	case r.results[n.index] != nil: // its forecast settled it
-	case r.recall(n):
+	case r.recall(call, n):
 	case n.forecastOf == nil && value.Truth(c.Low.Get("parallel")):
 		r.startParallel(ctx, call, n)
 	case !r.await(n) || !r.admit(ctx, c):
@@ -152,7 +152,7 @@ func (r *run) step(ctx context.Context, call fn.Call, n *node) fn.Call {
 }
 
 // recall takes a node's result from an earlier run, if that has one.
-func (r *run) recall(n *node) bool {
+func (r *run) recall(call fn.Call, n *node) bool {
 	if r.Earlier.Len() == 0 {
 		return false
 	}
@@ -163,6 +163,9 @@ func (r *run) recall(n *node) bool {
 	r.results[n.index] = recalled(earlier)
 	if n.forecastOf == nil {
 		r.repeat(n.chunk, earlier)
+		if r.failsHard(call, n.chunk, r.results[n.index]) {
+			r.failedHard.Store(true)
+		}
 	}
 	return true
 }

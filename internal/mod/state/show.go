@@ -51,8 +51,13 @@ func look[R any](ctx context.Context, m *Module, call fn.Call, a showArgs, f fun
 }
 
 func (m *Module) showSLS(ctx context.Context, call fn.Call, a showSLSArgs) (*value.Dict, error) {
-	return look(ctx, m, call, a.showArgs, func(ctx context.Context, s *Session) (*value.Dict, error) {
-		high, err := s.Load(ctx, a.Mods)
+	return m.Show(ctx, call, a.Mods, a.Setting)
+}
+
+// Show returns the verified high data of SLS files.
+func (m *Module) Show(ctx context.Context, call fn.Call, mods []string, setting Setting) (*value.Dict, error) {
+	return look(ctx, m, call, showArgs{Setting: setting}, func(ctx context.Context, s *Session) (*value.Dict, error) {
+		high, err := s.Load(ctx, mods)
 		if err != nil {
 			return nil, err
 		}
