@@ -46,9 +46,7 @@ type Master struct {
 	senders  sync.Map // *sender by minion id
 	presence presence
 
-	pillarParts
 	reactorParts
-	orchestrateParts
 }
 
 // StorePath is where the master keeps events, jobs and minions' data.

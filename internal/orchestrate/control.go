@@ -16,7 +16,7 @@ func (s *Service) control(a statemod.ControlArgs, control state.Control) error {
 	if _, running := s.active.Load(a.JID); !running {
 		return fmt.Errorf("no orchestration with jid %s is running", a.JID)
 	}
-	return s.States.Controls.Set(a.JID, a.StateID, control)
+	return s.Controls.Set(a.JID, a.StateID, control)
 }
 
 func (s *Service) softKill(_ context.Context, _ fn.Call, a statemod.ControlArgs) (any, error) {
@@ -33,7 +33,7 @@ func (s *Service) pause(_ context.Context, _ fn.Call, a struct {
 func (s *Service) resume(ctx context.Context, call fn.Call, a statemod.ControlArgs) (fn.Result, error) {
 	// Claiming the jid keeps two commands from resuming one run.
 	if _, running := s.active.LoadOrStore(a.JID, true); running {
-		return fn.Result{}, s.States.Controls.Lift(a.JID, a.StateID)
+		return fn.Result{}, s.Controls.Lift(a.JID, a.StateID)
 	}
 	defer s.active.Delete(a.JID)
 	rec, found, err := s.readRecord(a.JID)
@@ -43,7 +43,7 @@ func (s *Service) resume(ctx context.Context, call fn.Call, a statemod.ControlAr
 	if !found {
 		return fn.Result{}, fmt.Errorf("no orchestration with jid %s is paused or interrupted; state.interrupted lists those that are", a.JID)
 	}
-	s.States.Controls.Clear(a.JID)
+	s.Controls.Clear(a.JID)
 	return s.execute(ctx, call, rec, a.JID, func(context.Context, *statemod.Session) (*value.Dict, error) { return rec.High, nil })
 }
 

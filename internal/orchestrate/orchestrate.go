@@ -24,9 +24,9 @@ type Caller func(ctx context.Context, call fn.Call, name string, args []any, kwa
 
 // Service holds the state.* runners.
 type Service struct {
-	// States is the state module of the master's own node, and NewCall gives that node's facts.
-	States  *statemod.Module
-	NewCall func(ctx context.Context, jid, user string) (fn.Call, error)
+	// Node returns the state module of the master's own node, and the call with that node's facts.
+	Node     func(call fn.Call) (*statemod.Module, fn.Call, error)
+	Controls state.Controls
 
 	Store     *journal.Journal
 	Bus       *bus.Bus
@@ -114,11 +114,11 @@ func (s *Service) show(ctx context.Context, call fn.Call, a struct {
 	statemod.OrchestrateArgs
 	Queue any `salt:"queue" doc:"Has no effect."`
 }) (fn.Result, error) {
-	own, err := s.NewCall(ctx, call.JID, call.User)
+	states, own, err := s.Node(call)
 	if err != nil {
 		return fn.Result{}, err
 	}
-	high, err := s.States.Show(ctx, own, a.Mods, a.Setting())
+	high, err := states.Show(ctx, own, a.Mods, a.Setting())
 	result := fn.Result{Value: high}
 	if problems, ok := statemod.AsResult(err); ok {
 		result, err = problems, nil

@@ -19,6 +19,7 @@ type run struct {
 	record
 	progress
 	jid    string
+	states *statemod.Module
 	ledger *ledger
 }
 
@@ -26,12 +27,12 @@ type run struct {
 func (s *Service) execute(ctx context.Context, call fn.Call, rec record, resumed string, load source) (fn.Result, error) {
 	s.active.Store(call.JID, true)
 	defer s.active.Delete(call.JID)
-	defer s.States.Controls.Clear(call.JID)
-	own, err := s.NewCall(ctx, call.JID, call.User)
+	defer s.Controls.Clear(call.JID)
+	states, own, err := s.Node(call)
 	if err != nil {
 		return fn.Result{}, err
 	}
-	r := &run{Service: s, record: rec, jid: call.JID}
+	r := &run{Service: s, record: rec, jid: call.JID, states: states}
 	result, err := r.execute(ctx, own, resumed, load)
 	if problems, ok := statemod.AsResult(err); ok {
 		result, err = problems, nil
@@ -44,14 +45,14 @@ func (r *run) execute(ctx context.Context, call fn.Call, resumed string, load so
 	if err != nil {
 		return fn.Result{}, err
 	}
-	session, err := r.States.Open(ctx, call, r.Args.Setting())
+	session, err := r.states.Open(ctx, call, r.Args.Setting())
 	if err != nil {
 		return fn.Result{}, err
 	}
 	if r.High, err = load(ctx, session); err != nil {
 		return fn.Result{}, err
 	}
-	engine := r.States.Engine.With(slices.Concat(salt.MinionSteps(r, r.States.Engine.Funcs), salt.MasterSteps(r))...)
+	engine := r.states.Engine.With(slices.Concat(salt.MinionSteps(r, r.states.Engine.Funcs), salt.MasterSteps(r))...)
 	graph, err := session.Compile(value.Clone(r.High), engine)
 	if err != nil {
 		return fn.Result{}, err
@@ -61,7 +62,7 @@ func (r *run) execute(ctx context.Context, call fn.Call, resumed string, load so
 	}
 	report := engine.Run(ctx, session.Call(), graph, r.options(ctx, session, graph))
 	if ctx.Err() != nil {
-		return fn.Result{}, fmt.Errorf("%s: %w", Interrupted(r.jid), context.Cause(ctx))
+		return fn.Result{}, fmt.Errorf("the orchestration was interrupted: %w", context.Cause(ctx))
 	}
 	r.close()
 	if report.Stopped {
@@ -73,11 +74,6 @@ func (r *run) execute(ctx context.Context, call fn.Call, resumed string, load so
 		return fn.Result{Value: report.Results, Retcode: 1}, nil
 	}
 	return fn.Result{Value: report.Results}, nil
-}
-
-// Interrupted is what is said of a run that the master's stop cut short.
-func Interrupted(jid string) string {
-	return "The orchestration was interrupted; 'salt-run state.resume " + jid + "' goes on after its finished steps"
 }
 
 func (r *run) cause() journal.Cause { return journal.Cause{JID: r.jid} }

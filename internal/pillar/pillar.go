@@ -77,11 +77,13 @@ func (c *Compiler) Compile(ctx context.Context, req Request) *value.Dict {
 	return pillar
 }
 
-// Top returns the files that the top file gives a minion, and what went wrong in finding out.
-func (c *Compiler) Top(ctx context.Context, req Request) ([]top.Assignment, []string) {
-	job := c.start(ctx, req)
-	assigned := job.assign(job.rules(), value.NewDict(0))
-	return assigned, job.errors
+// Top returns the merged top files as they render for a minion, and what went wrong with them.
+func (c *Compiler) Top(ctx context.Context, req Request) (*value.Dict, []string) {
+	job, merged := c.start(ctx, req), value.NewDict(0)
+	for _, rule := range job.rules() {
+		value.DeepUpdate(merged, value.DictOf(rule.Env, value.DictOf(rule.Target, value.ListFrom(rule.Items))), false)
+	}
+	return merged, job.errors
 }
 
 func (c *Compiler) start(ctx context.Context, req Request) *compilation {
