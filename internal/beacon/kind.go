@@ -172,4 +172,6 @@ func readSettings(name string, config any) (settings, error) {
 }
 
 // Same reports whether two configurations describe the same beacon, whatever the order of their options.
-func Same(a, b any) bool { return IsEnabled(a) == IsEnabled(b) && value.Equal(identity(a), identity(b)) }
+func Same(a, b any) bool {
+	return IsEnabled(a) == IsEnabled(b) && value.Equal(identity(a), identity(b))
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,6 +38,8 @@ type sensorParts struct {
 	runScheduled func(context.Context, schedule.Job)
 	// rereading keeps an older reading of the files from replacing a newer one.
 	rereading sync.Mutex
+	// namesPending is set if the first grains went without an answer from DNS.
+	namesPending atomic.Bool
 }
 
 func (n *Node) wireSensors() {
@@ -58,7 +61,7 @@ func (n *Node) wireSensors() {
 
 func (n *Node) newSupervisor() *beacon.Supervisor {
 	supervisor := beacon.NewSupervisor(beacon.Options{
-		ID: n.Config.ID, Log: n.Log, LoopInterval: n.Config.LoopInterval, StateRuns: state.NewGate(n.Config.CacheDir),
+		ID: n.Config.ID, Log: n.Log, LoopInterval: n.Config.LoopInterval, StateRuns: n.Gate,
 		Fire: func(tag string, data *value.Dict) {
 			if n.Link == nil {
 				return
@@ -99,6 +102,14 @@ func (n *Node) RunSensors(ctx context.Context, daemon Sensors) error {
 		}
 		return nil
 	})
+	if n.namesPending.Load() {
+		group.Go(func() error {
+			if err := n.catchUpOnNames(ctx); err != nil && ctx.Err() == nil {
+				n.Log.Warn("Grains may lack the names from DNS", "err", err)
+			}
+			return nil
+		})
+	}
 	if minutes := n.Config.GrainsRefreshEvery; minutes > 0 {
 		group.Go(func() error {
 			return n.refreshGrainsEvery(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second))
@@ -168,7 +179,26 @@ func (b beaconFunctions) Call(ctx context.Context, name string, args []any, kwar
 	return result.Value, err
 }
 
+// startingLookups is all that a starting minion waits for DNS. A slower answer is taken in by catchUpOnNames.
+const startingLookups = 10 * time.Millisecond
+
+func (n *Node) catchUpOnNames(ctx context.Context) error {
+	before := n.Grains()
+	if err := n.RefreshGrains(ctx); err != nil || value.Equal(before, n.Grains()) {
+		return err
+	}
+	return n.RefreshPillar(ctx)
+}
+
 func (n *Node) coreGrains(ctx context.Context) *value.Dict {
+	if startingDaemon := n.Link != nil && n.Daemon == nil && n.Grains() == nil; startingDaemon {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startingLookups)
+		defer func() {
+			n.namesPending.Store(ctx.Err() != nil)
+			cancel()
+		}()
+	}
 	return grains.Collect(ctx, grains.Options{
 		ID: n.Config.ID, Master: n.Config.Opts.Get("master"), AppendDomain: n.Config.AppendDomain, FQDNs: n.Config.FQDNsGrain,
 	})

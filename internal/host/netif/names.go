@@ -21,7 +21,20 @@ func FQDN(ctx context.Context, resolver Resolver, hostname string) string {
 	if canonical = strings.TrimSuffix(canonical, "."); err != nil || canonical == "" {
 		return hostname
 	}
-	return canonical
+	if strings.Contains(canonical, ".") {
+		return canonical
+	}
+	// /etc/hosts may give the full name second. Only that file has names without a dot, so DNS is not asked.
+	ips, _ := resolver.LookupNetIP(ctx, "ip", hostname)
+	for _, ip := range ips {
+		aliases, _ := resolver.LookupAddr(ctx, ip.Unmap().String())
+		for _, alias := range aliases {
+			if alias = strings.TrimSuffix(alias, "."); strings.HasPrefix(alias, hostname+".") {
+				return alias
+			}
+		}
+	}
+	return hostname
 }
 
 // FQDNs returns the sorted names to which the interfaces' outward addresses resolve.
