@@ -5,11 +5,17 @@ import (
 
 	"brine/internal/host/initsys"
 	"brine/internal/host/pkgmgr"
+	"brine/internal/mod/alternatives"
 	"brine/internal/mod/cmd"
 	"brine/internal/mod/cron"
 	"brine/internal/mod/group"
+	"brine/internal/mod/hosts"
 	"brine/internal/mod/pkg"
 	"brine/internal/mod/service"
+	"brine/internal/mod/ssh"
+	"brine/internal/mod/sysctl"
+	"brine/internal/mod/system"
+	"brine/internal/mod/timezone"
 	"brine/internal/mod/user"
 )
 
@@ -32,5 +38,8 @@ func (n *Node) wireSystem() {
 		n.Log.Warn("the pkg module is not available", "err", err)
 	}
 	policy := cmd.Policy{Allowed: n.Config.CmdAllow, Denied: n.Config.CmdDeny, AlwaysShell: !n.Config.CmdSafe}
-	n.Add(cmd.New(n.Files, n.Renderer, policy), service.New(n.Services), user.New(), group.New(), cron.New())
+	n.Add(
+		cmd.New(n.Files, n.Renderer, policy), service.New(n.Services), user.New(), group.New(), cron.New(),
+		ssh.New(n.Files), hosts.New(n.Config.HostsFile), sysctl.New(), timezone.New(), alternatives.New(), system.New(),
+	)
 }

@@ -70,14 +70,11 @@ func (m *machine) create() (err error) {
 	} else if mirror := os.Getenv("BRINE_DEBIAN_MIRROR"); mirror != "" {
 		fill = append(fill, mirror)
 	}
-	bin := m.root + "/usr/local/bin/"
+	binaries := cmp.Or(os.Getenv("BRINE_BIN"), "../../bin")
 	for _, step := range [][]string{
 		fill,
 		{"chmod", "755", m.root},
-		{"go", "build", "-o", bin, "brine/cmd/..."},
-		{"ln", "-sf", "salt-minion", bin + "salt-call"},
-		{"ln", "-sf", "salt", bin + "salt-run"},
-		{"ln", "-sf", "salt", bin + "salt-key"},
+		{"cp", "-a", binaries + "/.", m.root + "/usr/local/bin"},
 		{"cp", "-r", "../../etc/systemd/.", m.root + "/etc/systemd/system"},
 		{"cp", "-r", "testdata/.", m.root},
 	} {

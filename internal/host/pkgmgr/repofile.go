@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"brine/internal/host/atomicfile"
 )
 
 // Repo is a section of one of dnf's .repo files.
@@ -27,7 +29,7 @@ type Setting struct {
 func ReadRepos(dir string) (repos []Repo, err error) {
 	files, err := filepath.Glob(filepath.Join(dir, "*.repo"))
 	for _, file := range files {
-		lines, err := readLines(file)
+		lines, err := atomicfile.ReadLines(file)
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +40,7 @@ func ReadRepos(dir string) (repos []Repo, err error) {
 
 func parseRepos(file string, lines []string) (repos []Repo) {
 	for i, line := range lines {
-		text := strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+		text := strings.TrimSpace(line)
 		if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 			repos = append(repos, Repo{File: file, ID: text[1 : len(text)-1], first: i, end: i + 1})
 			continue
@@ -86,15 +88,15 @@ func (r Repo) Save() error {
 	if strings.ContainsAny(r.ID, "/[]\r\n") || r.ID == "" {
 		return fmt.Errorf("%q is not a valid repository ID", r.ID)
 	}
-	section := []string{"[" + r.ID + "]\n"}
+	section := []string{"[" + r.ID + "]"}
 	for _, s := range r.Settings {
 		if strings.ContainsAny(s.Name, "=[\r\n") {
 			return fmt.Errorf("%q is not a valid repository setting", s.Name)
 		}
-		section = append(section, s.Name+"="+strings.ReplaceAll(s.Value, "\n", "\n ")+"\n")
+		section = append(section, s.Name+"="+strings.ReplaceAll(s.Value, "\n", "\n "))
 	}
 	for _, comment := range r.Comments {
-		section = append(section, "# "+strings.ReplaceAll(comment, "\n", "\n# ")+"\n")
+		section = append(section, "# "+strings.ReplaceAll(comment, "\n", "\n# "))
 	}
 	return r.splice(section)
 }
@@ -103,14 +105,14 @@ func (r Repo) Save() error {
 func (r Repo) Delete() error { return r.splice(nil) }
 
 func (r Repo) splice(section []string) error {
-	lines, err := readLines(r.File)
+	lines, err := atomicfile.ReadLines(r.File)
 	switch {
 	case err != nil:
 		return err
 	case r.end > len(lines):
 		return fmt.Errorf("%s changed while it was being edited", r.File)
 	case r.end == 0:
-		return writeLines(r.File, append(append(lines, section...), "\n"))
+		return writeLines(r.File, append(append(lines, section...), ""))
 	}
 	if lines = slices.Replace(lines, r.first, r.end, section...); len(parseRepos(r.File, lines)) == 0 {
 		return os.Remove(r.File)

@@ -1,9 +1,7 @@
 package pkgmgr
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,7 +87,7 @@ func (s Source) InStanza() bool { return strings.HasSuffix(s.File, ".sources") }
 
 func (s Source) text() string {
 	if !s.InStanza() {
-		return s.Line() + "\n"
+		return s.Line()
 	}
 	lines := []string{"Types: " + s.Type, "URIs: " + s.URI, "Suites: " + s.Dist}
 	if len(s.Comps) > 0 {
@@ -105,7 +103,7 @@ func (s Source) text() string {
 	if s.Disabled {
 		lines = append(lines, "Enabled: no")
 	}
-	return strings.Join(append(lines, s.otherLines...), "\n") + "\n"
+	return strings.Join(append(lines, s.otherLines...), "\n")
 }
 
 // ReadSources returns every source under apt's configuration directory.
@@ -118,25 +116,13 @@ func ReadSources(dir string) (sources []Source, err error) {
 		if extension := filepath.Ext(file); extension != ".list" && extension != ".sources" {
 			continue
 		}
-		lines, err := readLines(file)
+		lines, err := atomicfile.ReadLines(file)
 		if err != nil {
 			return nil, err
 		}
 		sources = append(sources, parseSources(file, lines)...)
 	}
 	return sources, nil
-}
-
-// readLines gives a file's lines, each ending in a newline. A missing file has none.
-func readLines(file string) ([]string, error) {
-	text, err := os.ReadFile(file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if len(text) > 0 && text[len(text)-1] != '\n' {
-		text = append(text, '\n')
-	}
-	return slices.Collect(strings.Lines(string(text))), nil
 }
 
 func parseSources(file string, lines []string) (sources []Source) {
@@ -176,7 +162,7 @@ func parseStanza(s Source, lines []string) (sources []Source) {
 		case option >= 0 && len(words) > 0 && words[0] != "-----BEGIN":
 			s.SetOption(stanzaOptions[option][1], strings.Join(words, ","))
 		default:
-			s.otherLines = append(s.otherLines, strings.TrimRight(line, "\r\n"))
+			s.otherLines = append(s.otherLines, line)
 		}
 	}
 	s.shared = len(types)*len(uris)*len(suites) > 1
@@ -192,13 +178,13 @@ func parseStanza(s Source, lines []string) (sources []Source) {
 
 // Add appends the source to its file. With alone, it replaces all that the file held.
 func (s Source) Add(alone bool) error {
-	lines, err := readLines(s.File)
+	lines, err := atomicfile.ReadLines(s.File)
 	if err != nil {
 		return err
 	} else if alone {
 		lines = nil
 	} else if s.InStanza() && len(lines) > 0 {
-		lines = append(lines, "\n")
+		lines = append(lines, "")
 	}
 	return writeLines(s.File, append(lines, s.text()))
 }
@@ -209,7 +195,7 @@ func (s Source) Replace(next *Source) error {
 	if s.shared {
 		return fmt.Errorf("the stanza at %s:%d defines other sources too: manage that file with file.managed", s.File, s.first+1)
 	}
-	lines, err := readLines(s.File)
+	lines, err := atomicfile.ReadLines(s.File)
 	if err != nil {
 		return err
 	} else if s.end > len(lines) {
@@ -229,7 +215,7 @@ func (s Source) Replace(next *Source) error {
 }
 
 func writeLines(file string, lines []string) error {
-	return atomicfile.Write(file, []byte(strings.Join(lines, "")), atomicfile.Options{Perm: 0o644})
+	return atomicfile.WriteLines(file, lines, atomicfile.Options{Perm: 0o644})
 }
 
 // Same reports whether two sources name one archive, and overlap in their components.
