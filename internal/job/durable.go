@@ -109,3 +109,10 @@ func (m *Manager) Pending() int {
 	defer m.mu.Unlock()
 	return len(m.tracked)
 }
+
+// Following reports whether a job has yet to end.
+func (m *Manager) Following(jid string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tracked[jid] != nil
+}

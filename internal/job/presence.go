@@ -92,3 +92,10 @@ func (m *Manager) giveUpUnlessBack(t *tracker, id string) {
 		}
 	})
 }
+
+// IsBrine reports whether a minion has connected as one of Brine's, and not since started as a Python one.
+func (m *Manager) IsBrine(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.seen[id] == brine
+}
