@@ -3,6 +3,7 @@ package beacon
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -45,11 +46,15 @@ type fileFollower struct {
 
 // followFiles passes each change to send: at once, or at every interval if the beacon has one.
 func followFiles(ctx context.Context, targets []fswatch.Target, coalesce bool, out *Sink, send func(fswatch.Event)) error {
-	ctx, cancel := context.WithCancel(ctx)
 	marks := len(targets)
 	if out.settings.PauseForState {
+		// The marks keep their order only if their directory is watched before the first run.
+		if err := os.MkdirAll(filepath.Dir(out.owner.StateRuns.Path()), 0o755); err != nil {
+			return err
+		}
 		targets = append(slices.Clip(targets), fswatch.Target{Path: out.owner.StateRuns.Path(), Mask: unix.IN_MODIFY | unix.IN_ATTRIB})
 	}
+	ctx, cancel := context.WithCancel(ctx)
 	events, ended := make(chan fswatch.Event), make(chan struct{})
 	var failure error
 	go func() {
