@@ -18,6 +18,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Options says how the new file differs from the one that it replaces.
@@ -30,7 +32,8 @@ type Options struct {
 	UID, GID *int
 	// NoFollow replaces a symlink itself instead of the file that it names.
 	NoFollow bool
-	// NoSync skips the waits for the disk, for a cache whose reader checks it.
+	// NoSync skips the waits for the disk, for a cache whose reader checks it
+	// or for files that SyncFilesystems follows.
 	NoSync bool
 }
 
@@ -182,6 +185,26 @@ func SyncDir(dir string) error {
 	}
 	defer d.Close()
 	return unlessUnsupported(d.Sync())
+}
+
+// SyncFilesystems waits until all that was written with NoSync in the directories is on disk.
+func SyncFilesystems(dirs []string) error {
+	synced := map[uint64]bool{}
+	for _, dir := range dirs {
+		var st unix.Stat_t
+		if unix.Stat(dir, &st) != nil || synced[st.Dev] {
+			continue
+		}
+		synced[st.Dev] = true
+		d, err := os.Open(dir)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(unix.Syncfs(int(d.Fd())), d.Close()); err != nil {
+			return fmt.Errorf("write %s: %w", dir, err)
+		}
+	}
+	return nil
 }
 
 // cause strips the temporary file's name, which means nothing to the user.

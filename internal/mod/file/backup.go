@@ -37,16 +37,11 @@ func duplicate(from, to string) error {
 	if err != nil {
 		return err
 	}
-	p := anyPerms.with(modeOf(st.Mode))
-	if os.Geteuid() == 0 {
-		p.uid, p.gid = int(st.Uid), int(st.Gid)
-	} else if groups, _ := os.Getgroups(); slices.Contains(groups, int(st.Gid)) {
+	p := sameOwner(st).with(modeOf(st.Mode))
+	if groups, _ := os.Getgroups(); slices.Contains(groups, int(st.Gid)) {
 		p.gid = int(st.Gid)
 	}
-	opts := p.options()
-	opts.NoFollow = true
-	_, err = put(to, fileContent(from), opts)
-	return err
+	return putOver(to, from, p)
 }
 
 type backup struct {

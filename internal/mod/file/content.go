@@ -73,12 +73,18 @@ func (c *content) head(limit int64) (text string, whole bool, err error) {
 	return buf.String(), n <= limit, err
 }
 
+// all returns content that is not too large to hold in memory.
+func (c *content) all() (string, error) {
+	text, whole, err := c.head(maxTextSize)
+	if err == nil && !whole {
+		return "", fmt.Errorf("the file is over the limit of %d MiB for one that is read whole", maxTextSize>>20)
+	}
+	return text, err
+}
+
 // ReadText returns all of a file that is not too large to hold in memory.
 func ReadText(path string) (string, error) {
-	text, whole, err := fileContent(path).head(maxTextSize)
-	if err == nil && !whole {
-		return "", fmt.Errorf("%s is over the limit of %d MiB for a file that is read whole", path, maxTextSize>>20)
-	}
+	text, err := fileContent(path).all()
 	return text, OSError(err, path)
 }
 

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"brine/internal/fn"
 	"brine/internal/host/user"
 	"brine/internal/value"
 )
@@ -121,13 +120,6 @@ func groupOf(ctx context.Context, gid uint32) Account {
 	return Account{int64(gid)}
 }
 
-// Ownership holds the arguments that say who owns a file.
-type Ownership struct {
-	User  Account `salt:"user" doc:"The owner, by name or number."`
-	Group Account `salt:"group" doc:"The group, by name or number."`
-	Owner Account `salt:"owner" doc:"A common mistake for user, taken as such."`
-}
-
 // perms is what a file should have. Anything not given is left alone.
 type perms struct {
 	user, group Account
@@ -140,31 +132,6 @@ func permsOf(ctx context.Context, owner, group Account, mode Mode) perms {
 }
 
 var anyPerms = perms{uid: noID, gid: noID}
-
-// perms fails for an account that does not exist, except in a test, where an earlier state may yet make it.
-func (o Ownership) perms(ctx context.Context, call fn.Call, mode Mode) (perms, error) {
-	p, missing := permsOf(ctx, cmp.Or(o.User, o.Owner), o.Group, mode), ""
-	if p.uid == unknownID {
-		missing = fmt.Sprintf("User %s is not available ", p.user)
-	}
-	if p.gid == unknownID {
-		missing += fmt.Sprintf("Group %s is not available", p.group)
-	}
-	if missing != "" && !call.Test {
-		return p, errors.New(missing)
-	}
-	return p, nil
-}
-
-// orOurs fills in the user that Brine runs as, and the user's own group.
-func (o Ownership) orOurs(ctx context.Context) Ownership {
-	o.User = cmp.Or(o.User, o.Owner, userOf(ctx, uint32(os.Geteuid())))
-	if !o.Group.Given() {
-		account, _ := user.LookupID(ctx, o.User.uid(ctx)) // as in Salt, group 0 stands in
-		o.Group = groupOf(ctx, uint32(account.GID))
-	}
-	return o
-}
 
 func (p perms) with(mode Mode) perms {
 	p.mode = mode
