@@ -167,3 +167,12 @@ func (r *Roots) List(saltenv, prefix string) Listing {
 	}
 	return w.Listing
 }
+
+// StatLocal is the Info, without a hash, of any file on this machine.
+func StatLocal(path string) (Info, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{Stat: statOf(info)}, nil
+}

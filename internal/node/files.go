@@ -2,13 +2,15 @@ package node
 
 import (
 	"brine/internal/fileserver"
+	"brine/internal/mod/cp"
 	"brine/internal/mod/file"
+	"brine/internal/mod/ini"
 )
 
 func (n *Node) wireFiles() {
 	cfg := n.Config
 	files := file.New(n.Files, n.Renderer, n.Log, file.Options{BackupMode: cfg.BackupMode, ObfuscateTemplates: cfg.ObfuscateTemplates})
-	n.Add(files)
+	n.Add(files, cp.New(n.Files, files), ini.Module{})
 }
 
 func (n *Node) fileClient() *fileserver.Client {
