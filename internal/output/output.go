@@ -71,6 +71,10 @@ func lookup(name string) outputter {
 		return (*page).valuesOnly
 	case "table":
 		return (*page).table
+	case "reactions":
+		return (*page).reactions
+	case "trace":
+		return (*page).trace
 	case "quiet":
 		return func(*page, any) bool { return true }
 	}
