@@ -110,7 +110,7 @@ func claim(ctx context.Context, opts Options) (release func(), err error) {
 		_ = os.Remove(opts.PidFile) // fails after a change of user, and then the lock tells that it is stale
 		_ = lock.Close()
 	}
-	if err := errors.Join(writePid(opts.PidFile), become(ctx, opts)); err != nil {
+	if err := errors.Join(writePid(opts.PidFile), Become(ctx, opts)); err != nil {
 		release()
 		return nil, err
 	}

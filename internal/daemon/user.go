@@ -13,9 +13,9 @@ import (
 	"brine/internal/host/user"
 )
 
-// become gives the daemon's files to its user and drops root. Someone who is
+// Become gives the daemon's files to its user and drops root. Someone who is
 // not root stays who they are, so that the default of `user: root` needs no edit.
-func become(ctx context.Context, opts Options) error {
+func Become(ctx context.Context, opts Options) error {
 	if opts.User == "" || opts.User == "root" {
 		return nil
 	}

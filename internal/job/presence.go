@@ -28,6 +28,13 @@ func (m *Manager) SignedIn(id string) {
 	m.seen[id] = max(m.seen[id], stock)
 }
 
+// SpeaksBrine notes that a minion is not a Python one, so that it is away unless it is connected.
+func (m *Manager) SpeaksBrine(id string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.seen[id] = brine
+}
+
 // Connected gives a Brine minion the jobs that it has not acknowledged.
 func (m *Manager) Connected(id string) {
 	for _, job := range m.owed(id, brine, acknowledged) {
@@ -78,6 +85,17 @@ func (m *Manager) Disconnected(id string) {
 	for t := range m.byMinion[id] {
 		if !t.durable && t.waiting[id] != unsent {
 			m.giveUpUnlessBack(t, id)
+		}
+	}
+}
+
+// giveUpGone spares a poll the wait for Brine minions that have left.
+func (m *Manager) giveUpGone(t *tracker) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, state := range t.waiting {
+		if state == unsent && m.seen[id] == brine {
+			m.giveUp(t, id)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func (r *run) muster(ctx context.Context) error {
 	ping := r.spec
 	ping.Fun, ping.Arg, ping.JID, ping.Ret, ping.Extra = "test.ping", nil, "", "", nil
 	var down []Return
-	job, err := r.manager.ask(ctx, ping, min(r.plan.Timeout, r.plan.GatherTimeout), func(ret Return) {
+	job, err := r.manager.poll(ctx, ping, min(r.plan.Timeout, r.plan.GatherTimeout), func(ret Return) {
 		if ret.Silent {
 			ret.Absent = true
 			down = append(down, ret)

@@ -183,7 +183,7 @@ func (m *Manager) probe(t *tracker, ids []string) (working map[string]bool) {
 	spec := Spec{Tgt: value.ListFrom(ids), TgtType: "list", Fun: "saltutil.find_job", Arg: value.ListOf(t.job.JID),
 		User: m.opts.User, Cause: journal.Cause{JID: t.job.JID}}
 	began := time.Now()
-	err := m.Ask(context.Background(), spec, t.gather, func(ret Return) {
+	err := m.Poll(context.Background(), spec, t.gather, func(ret Return) {
 		found, _ := ret.Value.(*value.Dict)
 		working[ret.ID] = found.Len() > 0
 	})

@@ -42,6 +42,9 @@ func (w *watch) start(ctx context.Context, spec Spec, timeout, gather time.Durat
 	t.finish = func() { w.add(notice{ended: t}) }
 	w.trackers[t] = struct{}{}
 	w.manager.send(job, t)
+	if gather == 0 {
+		w.manager.giveUpGone(t)
+	}
 	return job, nil
 }
 
@@ -87,13 +90,13 @@ func (w *watch) close() {
 	}
 }
 
-// Ask publishes a quick job and passes on each return. Whoever has not answered within the timeout is silent.
-func (m *Manager) Ask(ctx context.Context, spec Spec, timeout time.Duration, each func(Return)) error {
-	_, err := m.ask(ctx, spec, timeout, each)
+// Poll publishes a quick job and passes on each return. Whoever has not answered within the timeout is silent.
+func (m *Manager) Poll(ctx context.Context, spec Spec, timeout time.Duration, each func(Return)) error {
+	_, err := m.poll(ctx, spec, timeout, each)
 	return err
 }
 
-func (m *Manager) ask(ctx context.Context, spec Spec, timeout time.Duration, each func(Return)) (*Job, error) {
+func (m *Manager) poll(ctx context.Context, spec Spec, timeout time.Duration, each func(Return)) (*Job, error) {
 	w := m.newWatch()
 	defer w.close()
 	job, err := w.start(ctx, spec, timeout, 0)

@@ -27,6 +27,8 @@ type Event struct {
 	// Age is how long the event waited in its sender's spool.
 	Age   time.Duration
 	Cause Cause
+	// Request identifies the request that brought the event, for a sender that may repeat one.
+	Request int64
 	// Packed is the data as msgpack.
 	Packed []byte
 

@@ -25,7 +25,7 @@ const formatVersion = 1
 // horizon is the latest stamp so far, which stays in order when the clock jumps back.
 const schema = `
 CREATE TABLE events (seq INTEGER PRIMARY KEY, stamp INTEGER, horizon INTEGER, tag TEXT, sender TEXT,
-	age INTEGER, cause_jid TEXT, cause_event INTEGER, data BLOB);
+	age INTEGER, cause_jid TEXT, cause_event INTEGER, request INTEGER, data BLOB);
 CREATE INDEX events_by_jid ON events (cause_jid) WHERE cause_jid IS NOT NULL;
 CREATE INDEX events_by_event ON events (cause_event) WHERE cause_event IS NOT NULL;
 CREATE TABLE jobs (id INTEGER PRIMARY KEY, jid TEXT UNIQUE, stamp INTEGER, cause_jid TEXT, cause_event INTEGER,

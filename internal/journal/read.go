@@ -68,12 +68,12 @@ func first[T any](db *sql.DB, scan scanner[T], query string, args ...any) (item 
 	return item, err
 }
 
-const selectEvents = "SELECT seq, stamp, tag, sender, age, coalesce(cause_jid, ''), coalesce(cause_event, 0), data FROM events "
+const selectEvents = "SELECT seq, stamp, tag, sender, age, coalesce(cause_jid, ''), coalesce(cause_event, 0), request, data FROM events "
 
 func scanEvent(rows *sql.Rows) (*Event, int, error) {
 	var e Event
 	var stamp, age int64
-	err := rows.Scan(&e.Seq, &stamp, &e.Tag, &e.Sender, &age, &e.Cause.JID, &e.Cause.Event, &e.Packed)
+	err := rows.Scan(&e.Seq, &stamp, &e.Tag, &e.Sender, &age, &e.Cause.JID, &e.Cause.Event, &e.Request, &e.Packed)
 	e.Stamp, e.Age = time.UnixMicro(stamp).UTC(), time.Duration(age)*time.Microsecond
 	return &e, len(e.Packed), err
 }

@@ -120,8 +120,8 @@ func (w *writer) putEvents(events []*Event) error {
 		}
 		seq++
 		e.Seq, horizon = seq, max(horizon, e.Stamp.UnixMicro())
-		err = w.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", seq, e.Stamp.UnixMicro(), horizon,
-			e.Tag, e.Sender, e.Age.Microseconds(), orNull(e.Cause.JID), orNull(e.Cause.Event), e.Packed)
+		err = w.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", seq, e.Stamp.UnixMicro(), horizon,
+			e.Tag, e.Sender, e.Age.Microseconds(), orNull(e.Cause.JID), orNull(e.Cause.Event), e.Request, e.Packed)
 	}
 	return err
 }

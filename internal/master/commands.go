@@ -36,31 +36,66 @@ func (c commandSide) Publish(ctx context.Context, user string, r client.PublishR
 		Tgt: r.Tgt, TgtType: r.TgtType, Delimiter: r.Delimiter, Fun: r.Fun, Arg: r.Arg,
 		Ret: r.Ret, User: cmp.Or(user, c.cfg.User), JID: r.JID, Extra: r.Extra,
 	}
-	published := func(j *job.Job, total int) error {
-		return reply.Published(client.Published{JID: j.JID, Minions: j.Minions, Missing: j.Missing, Total: total})
+	plan := job.Plan{Timeout: r.Timeout, GatherTimeout: r.GatherTimeout, Batch: r.Batch, BatchWait: r.BatchWait, Subset: r.Subset}
+	halting := func(ret job.Return) error {
+		if r.Failhard && ret.Failed() && !ret.Absent {
+			return job.ErrHalt
+		}
+		return nil
 	}
 	switch {
 	case r.Async && (r.Batch != "" || r.Subset != 0):
-		return errors.New("a batch or a subset cannot run asynchronously")
+		var first client.Published
+		if first, err = c.runDetached(spec, plan, halting); err == nil {
+			err = reply.Published(first)
+		}
 	case r.Async:
 		var started *job.Job
 		if started, err = c.jobs.Publish(ctx, spec); err == nil {
-			err = published(started, len(started.Minions))
+			err = reply.Published(publishedOf(started, len(started.Minions)))
 		}
 	default:
-		plan := job.Plan{Timeout: r.Timeout, GatherTimeout: r.GatherTimeout, Batch: r.Batch, BatchWait: r.BatchWait, Subset: r.Subset}
-		_, err = c.jobs.Run(ctx, spec, plan, job.Observer{Published: published, Idle: reply.Flush, Returned: func(ret job.Return) error {
-			err := reply.Returned(client.Return{ID: ret.ID, JID: ret.JID, Value: ret.Value, Retcode: ret.Retcode, Success: ret.Success, Out: ret.Out, Silent: ret.Silent})
-			if err == nil && r.Failhard && ret.Failed() && !ret.Absent {
-				return job.ErrHalt
-			}
-			return err
-		}})
+		_, err = c.jobs.Run(ctx, spec, plan, job.Observer{
+			Idle:      reply.Flush,
+			Published: func(j *job.Job, total int) error { return reply.Published(publishedOf(j, total)) },
+			Returned:  func(ret job.Return) error { return cmp.Or(reply.Returned(returnOf(ret)), halting(ret)) },
+		})
 	}
 	if errors.Is(err, job.ErrNoMinions) {
 		return client.ErrNoMinions
 	}
 	return err
+}
+
+func publishedOf(j *job.Job, total int) client.Published {
+	return client.Published{JID: j.JID, Minions: j.Minions, Missing: j.Missing, Total: total}
+}
+
+func returnOf(ret job.Return) client.Return {
+	return client.Return{ID: ret.ID, JID: ret.JID, Value: ret.Value, Retcode: ret.Retcode, Success: ret.Success, Out: ret.Out, Silent: ret.Silent}
+}
+
+// runDetached starts a batch that goes on until it ends or the master stops, and returns its first wave.
+func (m *Master) runDetached(spec job.Spec, plan job.Plan, returned func(job.Return) error) (client.Published, error) {
+	first, ended := make(chan client.Published, 1), make(chan error, 1)
+	go func() {
+		defer close(first)
+		waves := 0
+		_, err := m.jobs.Run(context.Background(), spec, plan, job.Observer{Returned: returned, Published: func(j *job.Job, total int) error {
+			if waves++; waves == 1 {
+				first <- publishedOf(j, total)
+			}
+			return nil
+		}})
+		if err != nil && waves > 0 {
+			m.log.Warn("A batch ended early", "fun", spec.Fun, "err", err)
+		}
+		ended <- cmp.Or(err, errors.New("no minion answered the ping before the batch"))
+	}()
+	if wave, started := <-first; started {
+		return wave, nil
+	}
+	return client.Published{}, <-ended
 }
 
 func (c commandSide) Match(t client.Target) ([]string, error) {

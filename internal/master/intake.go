@@ -23,6 +23,10 @@ type sender struct {
 	loaded bool
 	spool  string
 	mark   int64
+
+	recent    []*request
+	skew      time.Duration
+	skewUntil time.Time
 }
 
 func (m *Master) sender(id string) *sender {
@@ -41,16 +45,35 @@ type intake struct {
 	// age and cause are those of the load in hand.
 	age      time.Duration
 	cause    string
+	request  int64
 	admitted []string // jids
 }
 
 // receive stores a return or event that came as a request, and returns once it is on disk.
 func (m *Master) receive(ctx context.Context, r transport.Request) error {
 	in := &intake{Master: m, id: r.ID}
-	if err := in.commit(ctx, func(*sender) (func(), error) { return nil, in.take(r.Cmd, r.Load) }); err != nil {
+	// A job's return is known by its jid, and a Brine minion resends only from its spool.
+	if r.Brine || r.Cmd == proto.CmdReturn && r.Load.Text("jid") != proto.RequestJID {
+		return in.commit(ctx, func(*sender) (func(), error) { return nil, in.take(r.Cmd, r.Load) })
+	}
+	in.request = identify(r.Load)
+	current := &request{identity: in.request}
+	err := in.commit(ctx, func(from *sender) (func(), error) {
+		current.sent = from.sentAt(r.Load, time.Now())
+		queued := func() { from.remember(current) }
+		if from.earlier(current) != nil {
+			return queued, nil
+		}
+		return queued, in.take(r.Cmd, r.Load)
+	})
+	if err != nil {
 		return err
 	}
-	if !r.Brine && r.Load.Text("tag") == proto.StartTag(r.ID) {
+	from := m.sender(r.ID)
+	from.mu.Lock()
+	current.answered = time.Now()
+	from.mu.Unlock()
+	if r.Load.Text("tag") == proto.StartTag(r.ID) {
 		m.presence.ours.Delete(r.ID)
 		m.presence.stir()
 		m.jobs.Started(r.ID)
@@ -60,6 +83,7 @@ func (m *Master) receive(ctx context.Context, r transport.Request) error {
 
 // Deliver stores the entries of a spool that are not stored yet.
 func (s minionSide) Deliver(ctx context.Context, id string, batch proto.Batch) error {
+	s.jobs.SpeaksBrine(id)
 	in := &intake{Master: s.Master, id: id}
 	return in.commit(ctx, func(from *sender) (func(), error) {
 		mark, err := from.markOf(s.store, id, batch.Spool)
@@ -154,7 +178,7 @@ func (in *intake) add(tag string, data *value.Dict, cause string) {
 		cause = ""
 	}
 	event := in.group.Fire(tag, data, journal.Cause{JID: cause})
-	event.Sender, event.Age = in.id, in.age
+	event.Sender, event.Age, event.Request = in.id, in.age, in.request
 }
 
 func (in *intake) takeReturn(load *value.Dict) error {

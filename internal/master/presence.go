@@ -51,6 +51,21 @@ func (c carrier) Send(id string, load *value.Dict) bool { return c.wire.Send(id,
 
 func (c carrier) IsConnected(id string) bool { return c.wire.IsConnected(id) }
 
+func (c carrier) Present() ([]string, error) { return c.present() }
+
+func (c carrier) Address(id string) string {
+	if addr, ok := c.wire.AddrOf(id); ok {
+		return addr.String()
+	}
+	own := c.addresses(id)
+	for _, addr := range c.wire.SubscriberAddrs() {
+		if slices.Contains(own, addr.Unmap()) {
+			return addr.Unmap().String()
+		}
+	}
+	return ""
+}
+
 // present lists the connected minions. A Python minion's subscription is anonymous,
 // so one counts if it has signed in and one of its addresses is subscribed.
 func (m *Master) present() ([]string, error) {

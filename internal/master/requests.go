@@ -17,6 +17,9 @@ type minionSide struct{ *Master }
 
 // Request answers the fixed list of commands. The id is the authenticated one.
 func (s minionSide) Request(ctx context.Context, r transport.Request) (any, error) {
+	if r.Brine {
+		s.jobs.SpeaksBrine(r.ID)
+	}
 	switch r.Cmd {
 	case proto.CmdReturn, proto.CmdEvent:
 		return nil, s.receive(ctx, r)

@@ -40,14 +40,17 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 	if m.wire, err = transport.Listen(m.cfg, m.keys, m.log); err != nil {
 		return err
 	}
-	if err := errors.Join(m.jobs.Recover(), m.runs.Recover()); err != nil {
+	if err := errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests()); err != nil {
 		return errors.Join(err, m.wire.Close())
 	}
 	ready()
 	return m.supervise(ctx, append(m.services,
 		events.Run,
 		m.watchPresence,
-		func(ctx context.Context) error { return m.wire.Run(ctx, minionSide{m}) },
+		func(ctx context.Context) error {
+			defer m.noteStop()
+			return m.wire.Run(ctx, minionSide{m})
+		},
 		func(ctx context.Context) error { return m.reloadOn(ctx, reloads) },
 		func(ctx context.Context) error {
 			local.Serve(ctx, func(conn *net.UnixConn) { m.serveCommand(ctx, conn, conn) })

@@ -87,8 +87,9 @@ type Run struct {
 	Result fn.Result
 
 	function fn.Func
-	summary  *value.Dict
-	done     chan struct{}
+	// summary is the data of the new event, and load the record in the job cache.
+	summary, load *value.Dict
+	done          chan struct{}
 }
 
 // Done is closed when the run has ended and its ret event is on the bus.
@@ -115,8 +116,8 @@ func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
 	name := spec.kind() + "." + spec.Fun
 	run = &Run{Spec: spec, Tag: prefix + spec.JID, function: function, done: make(chan struct{}),
 		summary: value.DictOf("fun", name, "jid", spec.JID, "user", spec.User, "fun_args", Conceal(arguments))}
-	load := value.DictOf("fun", name, "arg", run.summary.Get("fun_args"), "tgt", s.opts.ID, "tgt_type", "list", "user", spec.User, "jid", spec.JID)
-	g.Jobs = append(g.Jobs, &journal.Job{JID: spec.JID, Cause: spec.Cause, Load: load, Closed: true})
+	run.load = value.DictOf("fun", name, "arg", run.summary.Get("fun_args"), "tgt", s.opts.ID, "tgt_type", "list", "user", spec.User, "jid", spec.JID)
+	g.Jobs = append(g.Jobs, &journal.Job{JID: spec.JID, Cause: spec.Cause, Load: value.Freeze(run.load), Closed: true})
 	g.Fire(run.Tag+"/new", run.summary, journal.Cause{JID: spec.JID})
 	g.Put(runningBucket, run.Tag, run.summary, time.Time{})
 	return run, nil
@@ -178,12 +179,11 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 	defer close(run.done)
 	run.Result = s.invoke(ctx, run)
 	var g journal.Group
-	if s.lifetime.Err() != nil && run.Result.Retcode != 0 {
+	interrupted := s.lifetime.Err() != nil && run.Result.Retcode != 0
+	if interrupted {
 		run.Result = fn.Result{Value: Interrupted, Retcode: 1}
-		conclude(&g, run.Tag, run.summary, run.Result, true)
-	} else {
-		conclude(&g, run.Tag, run.summary, run.Result, false)
 	}
+	conclude(&g, run.Tag, run.summary, run.Result, interrupted)
 	s.mu.Lock()
 	delete(s.active, run.JID)
 	s.mu.Unlock()

@@ -42,6 +42,8 @@ type Handler interface {
 	Announce(tag string, data *value.Dict)
 	// Connected says that a Brine minion is ready for jobs, those that it missed included.
 	Connected(id string)
+	// Disconnected says that it no longer is.
+	Disconnected(id string)
 	// Acknowledged says that a job need not be sent to id again: it is running,
 	// or did not match. A job that ends quickly sends only its return.
 	Acknowledged(id, jid string, matched bool)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -100,6 +101,7 @@ func (s *Server) detach(link *minionLink) {
 	defer s.mu.Unlock()
 	if link.peer.link == link {
 		link.peer.link = nil
+		s.work.Go(func() { s.handler.Disconnected(link.credential.ID) })
 	}
 }
 
@@ -209,6 +211,16 @@ func (s *Server) linkOf(id string) (link *minionLink, brine bool) {
 func (s *Server) IsConnected(id string) bool {
 	link, _ := s.linkOf(id)
 	return link != nil
+}
+
+// AddrOf returns the address from which a Brine minion is connected.
+func (s *Server) AddrOf(id string) (netip.Addr, bool) {
+	link, _ := s.linkOf(id)
+	if link == nil {
+		return netip.Addr{}, false
+	}
+	peer, err := netip.ParseAddrPort(link.raw.RemoteAddr().String())
+	return peer.Addr().Unmap(), err == nil
 }
 
 // Connected returns the Brine minions that can take a job now, sorted.

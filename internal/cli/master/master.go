@@ -65,5 +65,12 @@ func serveOnce(ctx context.Context, cfg *config.Master) error {
 	if err != nil {
 		return err
 	}
+	if _, err := os.Stat(cfg.CacheDir); err == nil { // what it writes there must stay the master's
+		opts := processOptions(cfg)
+		opts.Dirs, opts.Files = nil, nil
+		if err := daemon.Become(ctx, opts); err != nil {
+			return err
+		}
+	}
 	return master.ServeOnce(ctx, cfg, log, os.Stdin, os.Stdout)
 }

@@ -1,0 +1,117 @@
+package master
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"brine/internal/codec"
+	"brine/internal/journal"
+	"brine/internal/value"
+)
+
+// A Python minion that hears no reply sends the same load again under a new
+// nonce. A load that names its job or its time is known by that alone. Any
+// other may well be meant twice, so it counts as resent only if the first reply is in doubt.
+const (
+	// resendAfter is just under the least time that a Python minion waits for a reply.
+	resendAfter = 4 * time.Second
+	// resendWindow is how long a request is remembered, and recentLimit how many of each minion.
+	resendWindow = 2 * time.Minute
+	recentLimit  = 64
+	// lastMoment is how long before the master's end a reply may not have left.
+	lastMoment = 100 * time.Millisecond
+
+	uniqueBit   = 1
+	stateBucket = "master"
+	stoppedKey  = "stopped"
+)
+
+// request is a Python minion's recent request. Its sender's lock guards it.
+type request struct {
+	identity int64
+	// sent is when it left the minion, by the master's clock, and answered is zero until the reply.
+	sent, answered time.Time
+}
+
+// identify hashes what stays the same when a load is resent.
+func identify(load *value.Dict) int64 {
+	stable := load.Copy()
+	stable.Delete("ts")
+	sum := sha256.Sum256(codec.Pack(stable))
+	identity := int64(binary.BigEndian.Uint64(sum[:])) &^ uniqueBit
+	if load.Has("_stamp") || load.Dict("data").Has("__pub_jid") {
+		identity |= uniqueBit
+	}
+	return identity
+}
+
+// sentAt places a request's ts on the master's clock, by the least delay that its sender's requests have shown.
+func (s *sender) sentAt(load *value.Dict, now time.Time) time.Time {
+	ts := time.Unix(load.Int("ts"), 0)
+	if delay := now.Sub(ts); s.skewUntil.Before(now) || delay <= s.skew+time.Second {
+		s.skew, s.skewUntil = delay, now.Add(resendWindow)
+	}
+	return ts.Add(s.skew)
+}
+
+// earlier returns the request that r repeats, or nil.
+func (s *sender) earlier(r *request) *request {
+	for _, first := range slices.Backward(s.recent) {
+		age := r.sent.Sub(first.sent)
+		if first.identity != r.identity || age > resendWindow {
+			continue
+		}
+		inDoubt := first.answered.IsZero() || first.answered.Sub(first.sent) >= resendAfter
+		if r.identity&uniqueBit != 0 || inDoubt && age >= resendAfter {
+			return first
+		}
+		return nil
+	}
+	return nil
+}
+
+func (s *sender) remember(r *request) {
+	if len(s.recent) == recentLimit {
+		s.recent = slices.Delete(s.recent, 0, 1)
+	}
+	s.recent = append(s.recent, r)
+}
+
+// recallRequests remembers the last requests that the previous master stored.
+func (m *Master) recallRequests() error {
+	const tail = 5000
+	last, err := m.store.Event(m.store.Head())
+	if last == nil || time.Since(last.Stamp) > resendWindow {
+		return err
+	}
+	stopped, err := m.store.Get(stateBucket, stoppedKey)
+	if err != nil {
+		return err
+	}
+	ended := last.Stamp
+	if micros, _ := stopped.(int64); micros > ended.UnixMicro() {
+		ended = time.UnixMicro(micros)
+	}
+	for event, err := range m.store.Events(max(last.Seq-tail, 0)) {
+		if err != nil {
+			return err
+		}
+		if event.Request != 0 {
+			r := &request{identity: event.Request, sent: event.Stamp}
+			if ended.Sub(event.Stamp) > lastMoment {
+				r.answered = event.Stamp
+			}
+			m.sender(event.Sender).remember(r)
+		}
+	}
+	return nil
+}
+
+// noteStop records an orderly stop, so that the next master doubts only the replies of its last moment.
+func (m *Master) noteStop() {
+	g := &journal.Group{}
+	g.Put(stateBucket, stoppedKey, time.Now().UnixMicro(), time.Time{})
+	m.store.Post(g)
+}
