@@ -8,8 +8,11 @@ import (
 	"brine/internal/mod/alternatives"
 	"brine/internal/mod/cmd"
 	"brine/internal/mod/cron"
+	"brine/internal/mod/git"
 	"brine/internal/mod/group"
 	"brine/internal/mod/hosts"
+	"brine/internal/mod/mount"
+	"brine/internal/mod/pip"
 	"brine/internal/mod/pkg"
 	"brine/internal/mod/service"
 	"brine/internal/mod/ssh"
@@ -41,5 +44,6 @@ func (n *Node) wireSystem() {
 	n.Add(
 		cmd.New(n.Files, n.Renderer, policy), service.New(n.Services), user.New(), group.New(), cron.New(),
 		ssh.New(n.Files), hosts.New(n.Config.HostsFile), sysctl.New(), timezone.New(), alternatives.New(), system.New(),
+		mount.New(), git.New(), pip.New(n.Files),
 	)
 }
