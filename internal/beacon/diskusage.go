@@ -16,6 +16,8 @@ import (
 type diskConfig struct {
 	Mounts *value.Dict `salt:",kwargs"`
 	limits []diskLimit
+	// ignored are options of other beacons, which Salt takes for mounts that never match.
+	ignored []string
 }
 
 type diskLimit struct {
@@ -25,10 +27,11 @@ type diskLimit struct {
 }
 
 func (c *diskConfig) Validate() error {
-	if c.Mounts.Len() == 0 {
-		return errors.New("it names no mount point")
-	}
 	for mount, threshold := range c.Mounts.Named() {
+		if _, isSwitch := threshold.(bool); isSwitch {
+			c.ignored = append(c.ignored, mount)
+			continue
+		}
 		limit := diskLimit{written: mount}
 		err := limit.percent.UnmarshalValue(threshold)
 		if err == nil {
@@ -39,8 +42,13 @@ func (c *diskConfig) Validate() error {
 		}
 		c.limits = append(c.limits, limit)
 	}
+	if len(c.limits) == 0 {
+		return errors.New("it names no mount point")
+	}
 	return nil
 }
+
+func (c *diskConfig) Ignored() []string { return c.ignored }
 
 // DiskUsage fires for each mount that is at least as full as its threshold. Mounts are regular expressions.
 func DiskUsage() Kind {

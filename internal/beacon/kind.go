@@ -32,7 +32,8 @@ type Prepared struct {
 type rule func(options *value.Dict) error
 
 // Def declares a kind whose options bind to the struct C. If *C has a method
-// Validate() error, it is called after that.
+// Validate() error, it is called after that; a method Ignored() []string names
+// keys that it collected and has no use for.
 func Def[C any](name string, run func(context.Context, C, *Sink) error, rules ...rule) Kind {
 	return Kind{Name: name, Prepare: func(options *value.Dict) (Prepared, error) {
 		for _, check := range rules {
@@ -51,6 +52,8 @@ func Def[C any](name string, run func(context.Context, C, *Sink) error, rules ..
 		prepared := Prepared{Run: func(ctx context.Context, out *Sink) error { return run(ctx, config, out) }}
 		if err := bind.Strict(options, new(C)); err != nil {
 			prepared.Warning = err.Error()
+		} else if partial, ok := any(&config).(interface{ Ignored() []string }); ok && len(partial.Ignored()) > 0 {
+			prepared.Warning = strings.Join(partial.Ignored(), ", ") + ": unknown option"
 		}
 		return prepared, nil
 	}}

@@ -195,10 +195,13 @@ func TestMachineBeacons(t *testing.T) {
 	r := start(t, `
 memusage: [percent: 0%, run_once: true]
 swapusage: [percent: 101, run_once: true]
-diskusage: [/: 0%, run_once: true]
+diskusage: [/: 0%, enable: true]
 network_info: [interfaces: {lo: {type: greater, errin: -1}}, run_once: true]
 ps: [processes: {`+own+`: running, no-such: stopped, nor-this: running}, run_once: true]`, Builtin(nil, nil)...)
 	r.await("memusage/ {'memusage': ", "'mount': '/'}", "{'interface': 'lo', 'network_info': {'bytes_sent'", "'Running'}", "{'no-such': 'Stopped'}")
+	if warning := r.Statuses()["diskusage"].Warning; warning != "enable: unknown option" {
+		t.Errorf("the warning is %q", warning)
+	}
 	if all := strings.Join(r.take(), "\n"); strings.Contains(all, "swapusage") || strings.Contains(all, "nor-this") {
 		t.Errorf("unwanted events in %s", all)
 	}

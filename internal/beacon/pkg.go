@@ -3,9 +3,13 @@ package beacon
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"brine/internal/value"
 )
+
+// shortestRefresh keeps a beacon that polls each second from asking the mirrors as often.
+const shortestRefresh = 5 * time.Minute
 
 type pkgConfig struct {
 	Names   []any `salt:"pkgs"`
@@ -16,12 +20,17 @@ type pkgConfig struct {
 func Packages(funcs Functions) Kind {
 	run := func(ctx context.Context, config pkgConfig, out *Sink) error {
 		before := map[string]string{}
+		var refreshed time.Time
 		return out.Poll(ctx, func() error {
 			installed, err := config.versions(ctx, funcs, "pkg.version", nil)
 			if err != nil {
 				return err
 			}
-			latest, err := config.versions(ctx, funcs, "pkg.latest_version", value.DictOf("refresh", config.Refresh))
+			refresh := config.Refresh && time.Since(refreshed) >= shortestRefresh
+			if refresh {
+				refreshed = time.Now()
+			}
+			latest, err := config.versions(ctx, funcs, "pkg.latest_version", value.DictOf("refresh", refresh))
 			if err != nil {
 				return err
 			}

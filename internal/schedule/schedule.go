@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -66,6 +67,12 @@ func New(opts Options) *Scheduler {
 // IsSetting reports whether a key of the schedule is an option of all jobs, and not a job.
 func IsSetting(key string) bool {
 	return key == "enabled" || key == "skip_function" || key == "skip_during_range" || key == "splay"
+}
+
+// isHousekeeping recognises the jobs that Python Salt leaves in _schedule.conf for work that the minion does by itself.
+func isHousekeeping(name string) bool {
+	return slices.ContainsFunc([]string{"__mine_interval", "__master_alive", "__master_failback", "__ping_master", "__update_grains"},
+		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // SetConfig takes the schedule option as the files now have it.
@@ -137,7 +144,7 @@ func (s *Scheduler) change(apply func()) {
 	all, now := s.table.Merged(), time.Now()
 	maps.DeleteFunc(s.jobs, func(name string, _ *job) bool { return !all.Has(name) })
 	for name, written := range all.Named() {
-		if IsSetting(name) {
+		if IsSetting(name) || isHousekeeping(name) {
 			continue
 		}
 		if s.jobs[name] == nil {

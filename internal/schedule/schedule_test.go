@@ -97,7 +97,7 @@ func TestChangesLeaveOtherTimersAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, runs := start(t, "job: {function: f, seconds: 10}")
 		runs(4 * time.Second)
-		s.SetConfig(yaml(t, "{job: {function: f, seconds: 10, enabled: true}, broken: 3}"))
+		s.SetConfig(yaml(t, "{job: {function: f, seconds: 10, enabled: true}, broken: 3, __mine_interval: {function: f, minutes: 60}}"))
 		s.SetFacts(nil, yaml(t, "schedule: {extra: {function: f, hours: 1}}"))
 		runs(7 * time.Second)
 		s.SetConfig(yaml(t, "{job: {function: f, seconds: 10}, enabled: false}"))
