@@ -1,0 +1,198 @@
+package archive
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/bzip2"
+	"compress/flate"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
+)
+
+// source is an archive on this machine.
+type source struct {
+	path, format, password string
+}
+
+// visitor gets each member in turn. A zip's members come as tar headers without an owner.
+type visitor func(member *tar.Header, content func() (io.Reader, error)) error
+
+func guessFormat(url string) string {
+	name, _, _ := strings.Cut(strings.ToLower(url), "?")
+	for _, ending := range strings.Fields("tar tar.gz tgz tar.bz2 tbz2 tbz tar.xz txz tar.lzma tlz") {
+		if strings.HasSuffix(name, "."+ending) {
+			return "tar"
+		}
+	}
+	if ending := name[strings.LastIndex(name, ".")+1:]; ending == "zip" || ending == "rar" {
+		return ending
+	}
+	return ""
+}
+
+func (s source) each(ctx context.Context, visit visitor) error {
+	checked := func(member *tar.Header, content func() (io.Reader, error)) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return visit(member, content)
+	}
+	switch s.format {
+	case "tar":
+		return s.eachTar(checked)
+	case "zip":
+		return s.eachZip(checked)
+	}
+	return fmt.Errorf("Unsupported archive format '%s'", s.format)
+}
+
+func decompressed(file *os.File) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(file, 256<<10)
+	magic, _ := buffered.Peek(6) // a short file fails as a tar
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return gzip.NewReader(buffered)
+	case bytes.HasPrefix(magic, []byte("BZh")):
+		return bzip2.NewReader(buffered), nil
+	case bytes.HasPrefix(magic, []byte("\xfd7zXZ")):
+		return xz.NewReader(buffered)
+	case bytes.HasPrefix(magic, []byte("\x5d\x00\x00")):
+		return lzma.NewReader(buffered)
+	}
+	_, err := file.Seek(0, io.SeekStart) // so that a listing skips over the content
+	return file, err
+}
+
+func (s source) eachTar(visit visitor) error {
+	file, err := os.Open(s.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stream, err := decompressed(file)
+	for members := tar.NewReader(stream); err == nil; {
+		var member *tar.Header
+		if member, err = members.Next(); err == io.EOF {
+			_, err = io.Copy(io.Discard, stream) // the compressor's checksum comes last
+			break
+		}
+		if err == nil && member.Typeflag != tar.TypeXGlobalHeader {
+			member.Name = strings.TrimRight(member.Name, "/")
+			if err := visit(member, func() (io.Reader, error) { return members, nil }); err != nil {
+				return err
+			}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("Unable to list contents of %s: %w", s.path, err)
+	}
+	return nil
+}
+
+var errNeedsPassword = errors.New("password required for extraction")
+
+func (s source) eachZip(visit visitor) error {
+	archive, err := zip.OpenReader(s.path)
+	if err != nil {
+		return fmt.Errorf("%s is not a ZIP file", s.path)
+	}
+	defer archive.Close()
+	for _, file := range archive.File {
+		member := &tar.Header{Name: file.Name, Typeflag: tar.TypeReg, Mode: int64(file.ExternalAttrs >> 16 & 0o7777), Uid: -1, Gid: -1}
+		content := func() (io.Reader, error) { return s.openZipped(file) }
+		if file.Flags&1 != 0 && s.password == "" {
+			return errNeedsPassword
+		}
+		if strings.HasSuffix(file.Name, "/") {
+			member.Typeflag = tar.TypeDir
+		} else if file.Mode()&fs.ModeSymlink != 0 {
+			reader, err := content()
+			if err != nil {
+				return err
+			}
+			target, err := io.ReadAll(io.LimitReader(reader, 4097))
+			if member.Typeflag, member.Linkname = tar.TypeSymlink, string(target); err != nil {
+				return err
+			}
+		}
+		if err := visit(member, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s source) openZipped(file *zip.File) (io.Reader, error) {
+	if file.Flags&1 == 0 {
+		return file.Open()
+	}
+	raw, err := file.OpenRaw()
+	if err != nil {
+		return nil, err
+	}
+	var plain io.Reader = newZipCrypto(raw, s.password)
+	_, err = io.CopyN(io.Discard, plain, 12)
+	if file.Method == zip.Deflate {
+		plain = flate.NewReader(plain)
+	} else if file.Method != zip.Store {
+		err = cmp.Or(err, errors.New("Brine does not support this kind of ZIP encryption"))
+	}
+	return &checkedReader{source: plain, want: file.CRC32}, err
+}
+
+// checkedReader turns the noise that a wrong password yields into an error.
+type checkedReader struct {
+	source     io.Reader
+	have, want uint32
+}
+
+func (c *checkedReader) Read(buf []byte) (int, error) {
+	n, err := c.source.Read(buf)
+	if c.have = crc32.Update(c.have, crc32.IEEETable, buf[:n]); err != nil && c.have != c.want {
+		err = errors.New("Bad password for file")
+	}
+	return n, err
+}
+
+// zipCrypto undoes PKWARE's traditional encryption.
+type zipCrypto struct {
+	source io.Reader
+	keys   [3]uint32
+}
+
+func newZipCrypto(source io.Reader, password string) *zipCrypto {
+	z := &zipCrypto{source: source, keys: [3]uint32{0x12345678, 0x23456789, 0x34567890}}
+	for _, b := range []byte(password) {
+		z.update(b)
+	}
+	return z
+}
+
+func (z *zipCrypto) update(b byte) {
+	z.keys[0] = crc32.IEEETable[byte(z.keys[0])^b] ^ z.keys[0]>>8
+	z.keys[1] = (z.keys[1]+z.keys[0]&0xff)*134775813 + 1
+	z.keys[2] = crc32.IEEETable[byte(z.keys[2])^byte(z.keys[1]>>24)] ^ z.keys[2]>>8
+}
+
+func (z *zipCrypto) Read(buf []byte) (int, error) {
+	n, err := z.source.Read(buf)
+	for i := range buf[:n] {
+		k := z.keys[2] | 2
+		buf[i] ^= byte(k * (k ^ 1) >> 8)
+		z.update(buf[i])
+	}
+	return n, err
+}
