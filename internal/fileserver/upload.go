@@ -39,7 +39,7 @@ func Receive(cfg *config.Common, id string, load *value.Dict) error {
 		return errors.New("file_recv is off")
 	case !filepath.IsLocal(id) || id == "." || strings.Contains(id, "/"):
 		return errors.New("the minion's id cannot name a directory")
-	case !filepath.IsLocal(path) || slices.Contains(part.Path, ".."):
+	case !filepath.IsLocal(path) || path == "." || slices.Contains(part.Path, ".."):
 		return errors.New("the path leaves the minion's directory")
 	case part.Loc < 0 || part.Size > limit || part.Loc > limit-int64(len(part.Data)):
 		return fmt.Errorf("the file is over file_recv_max_size, %d MiB", cfg.FileRecvMaxSize)

@@ -10,7 +10,10 @@ import (
 	"brine/internal/value"
 )
 
-func unknown(format string) error { return fmt.Errorf("Serializer '%s' not found.", format) }
+// UnknownError is the name of a format that cannot be read or written.
+type UnknownError string
+
+func (e UnknownError) Error() string { return "Serializer '" + string(e) + "' not found." }
 
 // Load reads text in the named format.
 func Load(format, text string) (any, error) {
@@ -22,7 +25,7 @@ func Load(format, text string) (any, error) {
 	case "msgpack":
 		return codec.Unpack([]byte(text))
 	}
-	return nil, unknown(format)
+	return nil, UnknownError(format)
 }
 
 // Dump writes v in the named format, with the options of the Python library behind Salt's serializer.
@@ -34,8 +37,12 @@ func Dump(format string, v any, options *value.Dict) (string, error) {
 		return dumpYAML(v, options)
 	case "msgpack":
 		return string(codec.Pack(v)), nil
+	case "toml":
+		return dumpTOML(v)
+	case "configparser":
+		return dumpSections(v)
 	}
-	return "", unknown(format)
+	return "", UnknownError(format)
 }
 
 func dumpJSON(v any, options *value.Dict) (string, error) {

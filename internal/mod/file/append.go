@@ -37,7 +37,7 @@ func (m *Module) readSources(ctx context.Context, call fn.Call, name string, t t
 		t.Sources, t.Hashes = []string{t.Source}, []string{t.Hash}
 	}
 	for i, url := range t.Sources {
-		s := Source{Source: url, VerifySSL: true}
+		s := Source{From: url, VerifySSL: true}
 		if i < len(t.Hashes) {
 			s.Hash = t.Hashes[i]
 		}

@@ -12,8 +12,8 @@ import (
 )
 
 type block struct {
-	MarkerStart string `salt:"marker_start" default:"'#-- start managed zone --'" doc:"Text of the line before the block."`
-	MarkerEnd   string `salt:"marker_end" default:"'#-- end managed zone --'" doc:"Text of the line after the block."`
+	MarkerStart string `salt:"marker_start" default:"#-- start managed zone --" doc:"Text of the line before the block."`
+	MarkerEnd   string `salt:"marker_end" default:"#-- end managed zone --" doc:"Text of the line after the block."`
 	Content     string `salt:"content" doc:"The block's text."`
 	Append      bool   `salt:"append_if_not_found"`
 	Prepend     bool   `salt:"prepend_if_not_found"`

@@ -43,7 +43,7 @@ type cachedArgs struct {
 }
 
 func (m *Module) cached(ctx context.Context, call fn.Call, a cachedArgs) (plan state.Plan, err error) {
-	s := Source{Source: a.Name, Hash: a.Hash, HashName: a.HashName, SkipVerify: a.SkipVerify, UseETag: a.UseETag, VerifySSL: true}
+	s := Source{From: a.Name, Hash: a.Hash, HashName: a.HashName, SkipVerify: a.SkipVerify, UseETag: a.UseETag, VerifySSL: true}
 	var want fileserver.Sum
 	if a.Hash != "" && !a.SkipVerify {
 		if want, err = m.SourceSum(ctx, call, "", s); err != nil {

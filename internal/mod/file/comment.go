@@ -15,7 +15,7 @@ import (
 
 type commenting struct {
 	Regex string `salt:"regex,required" doc:"What the lines start with, without the comment character."`
-	Char  string `salt:"char" default:"'#'" doc:"The comment character."`
+	Char  string `salt:"char" default:"#" doc:"The comment character."`
 }
 
 // toggle comments or uncomments the matching lines, and returns those before and after.

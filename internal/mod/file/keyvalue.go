@@ -18,7 +18,7 @@ type keyvalueArgs struct {
 	Key             *string `salt:"key"`
 	Value           any     `salt:"value"`
 	KeyValues       any     `salt:"key_values" doc:"Several keys and their values."`
-	Separator       string  `salt:"separator" default:"'='" doc:"What comes between key and value."`
+	Separator       string  `salt:"separator" default:"=" doc:"What comes between key and value."`
 	Append          bool    `salt:"append_if_not_found"`
 	Prepend         bool    `salt:"prepend_if_not_found"`
 	SearchOnly      bool    `salt:"search_only" doc:"Has no effect."`

@@ -39,7 +39,7 @@ type inlineContents struct {
 	Pillar     any    `salt:"contents_pillar" doc:"The pillar key, or keys, that hold the text."`
 	Grains     any    `salt:"contents_grains" doc:"The grain, or grains, that hold the text."`
 	Newline    bool   `salt:"contents_newline" default:"True" doc:"End the text with a newline."`
-	Delimiter  string `salt:"contents_delimiter" default:"':'" doc:"What separates the parts of a key."`
+	Delimiter  string `salt:"contents_delimiter" default:":" doc:"What separates the parts of a key."`
 	AllowEmpty bool   `salt:"allow_empty" default:"True" doc:"False refuses empty contents."`
 }
 
@@ -96,7 +96,7 @@ func (m *Module) planManaged(ctx context.Context, call fn.Call, a managedArgs, b
 	if err := cmp.Or(w.aim(ctx, a.Name), a.check()); err != nil {
 		return state.Plan{}, err
 	}
-	sourced := value.Truth(a.Source.Source)
+	sourced := value.Truth(a.From)
 	if w.old != nil && (!a.Replace || !sourced && inline == nil) {
 		return w.planPermsOnly(call)
 	}
@@ -162,7 +162,7 @@ type sourceError struct{ error }
 func (m *Module) inlineContent(ctx context.Context, call fn.Call, a managedArgs) (*content, error) {
 	given, origin, err := a.lookUp(call)
 	switch {
-	case origin != "" && value.Truth(a.Source.Source):
+	case origin != "" && value.Truth(a.From):
 		return nil, errors.New("'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'")
 	case origin != "" && a.Mode.keep:
 		return nil, errors.New("Mode preservation cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'")

@@ -96,7 +96,7 @@ type sourceSumArgs struct {
 
 func (m *Module) getSourceSum(ctx context.Context, call fn.Call, a sourceSumArgs) (fileserver.Sum, error) {
 	call.Saltenv = a.Saltenv
-	return m.SourceSum(ctx, call, a.FileName, Source{Source: a.Source, Hash: a.Hash, HashName: a.HashName, VerifySSL: a.VerifySSL})
+	return m.SourceSum(ctx, call, a.FileName, Source{From: a.Source, Hash: a.Hash, HashName: a.HashName, VerifySSL: a.VerifySSL})
 }
 
 type diffArgs struct {

@@ -191,7 +191,7 @@ func (r *copier) copyFile(ctx context.Context, path string, a managedArgs, batch
 			return *done
 		}
 	}
-	a.Name, a.Source.Source = path, r.files[path].URL()+"?saltenv="+r.files[path].Saltenv
+	a.Name, a.From = path, r.files[path].URL()+"?saltenv="+r.files[path].Saltenv
 	plan, err := r.m.planManaged(ctx, r.call, a, batched)
 	return settle(ctx, r.call, plan, err)
 }

@@ -11,6 +11,7 @@ import (
 	"brine/internal/bind"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
+	"brine/internal/serialize"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -72,48 +73,56 @@ func (m *Module) serialize(ctx context.Context, call fn.Call, a serializeArgs) (
 	return plan, nil
 }
 
-func (a serializeArgs) choose(call fn.Call) (data any, _ format, _ error) {
+func (a serializeArgs) choose(call fn.Call) (data any, format string, _ error) {
 	data = a.Dataset
 	if a.Pillar != "" {
 		data, _ = value.Traverse(call.Pillar, a.Pillar, "")
 	}
-	name := strings.ToLower(cmp.Or(a.Serializer, a.Formatter, "yaml"))
-	chosen, known := formatNamed(name)
 	switch {
 	case a.Serializer != "" && a.Formatter != "":
-		return nil, chosen, errors.New("Only one of serializer and formatter are allowed")
+		return nil, "", errors.New("Only one of serializer and formatter are allowed")
 	case value.Truth(a.Dataset) && a.Pillar != "":
-		return nil, chosen, errors.New("Only one of 'dataset' and 'dataset_pillar' is permitted")
+		return nil, "", errors.New("Only one of 'dataset' and 'dataset_pillar' is permitted")
 	case data == nil:
-		return nil, chosen, errors.New("Neither 'dataset' nor 'dataset_pillar' was defined")
-	case !known:
-		return nil, chosen, fmt.Errorf("The %s serializer could not be found. It either does not exist or its prerequisites are not installed.", name)
+		return nil, "", errors.New("Neither 'dataset' nor 'dataset_pillar' was defined")
 	}
-	return data, chosen, nil
+	return data, strings.ToLower(cmp.Or(a.Serializer, a.Formatter, "yaml")), nil
 }
 
-func (a serializeArgs) dump(f format, data any) (*content, error) {
-	opts := value.NewDict(0)
+func (a serializeArgs) dump(format string, data any) (*content, error) {
+	var opts *value.Dict
+	switch format {
+	case "yaml":
+		opts = value.DictOf("default_flow_style", false, "allow_unicode", a.Encoding.given())
+	case "json":
+		opts = value.DictOf("indent", 2, "separators", value.ListOf(",", ": "), "sort_keys", true)
+	default:
+		opts = value.NewDict(0)
+	}
 	for _, more := range a.SerializerOpts {
 		opts.Update(more)
 	}
-	text, err := f.dump(data, opts, a.Encoding.given())
-	if err != nil {
-		return nil, fmt.Errorf("Unable to serialize the data as %s: %w", f.name, err)
+	text, err := serialize.Dump(format, data, opts)
+	if errors.Is(err, serialize.UnknownError(format)) {
+		return nil, fmt.Errorf("The %s serializer could not be found. It either does not exist or its prerequisites are not installed.", format)
+	} else if err != nil {
+		return nil, fmt.Errorf("Unable to serialize the data as %s: %w", format, err)
+	}
+	if format != "msgpack" {
+		text += "\n"
 	}
 	return a.encode(text)
 }
 
-func mergeInto(path string, f format, data any) (existing *value.Dict, merged any, _ error) {
-	if f.load == nil {
-		return nil, nil, fmt.Errorf("merge_if_exists is not supported for the %s serializer", f.name)
-	}
+func mergeInto(path, format string, data any) (existing *value.Dict, merged any, _ error) {
 	text, err := ReadText(path)
 	var held any
 	if err == nil && strings.TrimSpace(text) != "" {
-		held, err = f.load(text)
+		held, err = serialize.Load(format, text)
 	}
-	if err != nil {
+	if errors.Is(err, serialize.UnknownError(format)) {
+		return nil, nil, fmt.Errorf("merge_if_exists is not supported for the %s serializer", format)
+	} else if err != nil {
 		return nil, nil, fmt.Errorf("Failed to deserialize existing data: %w", err)
 	} else if held == nil {
 		return nil, data, nil

@@ -18,7 +18,7 @@ import (
 
 // Source holds the arguments that say where a file comes from and how it is checked.
 type Source struct {
-	Source     any    `salt:"source" doc:"A salt://, http(s):// or local file, or a list of which the first that exists is used."`
+	From       any    `salt:"source" doc:"A salt://, http(s):// or local file, or a list of which the first that exists is used."`
 	Hash       string `salt:"source_hash" doc:"The source's hash, as hex or type=hex, or the address of a file of hashes."`
 	HashName   string `salt:"source_hash_name" doc:"The name to look for in a file of hashes."`
 	SkipVerify bool   `salt:"skip_verify" doc:"Accept a download without a hash."`
@@ -27,7 +27,7 @@ type Source struct {
 }
 
 // URL is the address of a source that Pick returned.
-func (s Source) URL() string { return value.Str(s.Source) }
+func (s Source) URL() string { return value.Str(s.From) }
 
 func (s Source) fetchOptions(call fn.Call) fileserver.FetchOptions {
 	return fileserver.FetchOptions{Saltenv: saltenv(call), SkipVerify: !s.VerifySSL, UseETag: s.UseETag}
@@ -44,16 +44,16 @@ var errNoSource = errors.New("none of the specified sources were found")
 
 // Pick narrows a list of sources, each an address or {address: hash}, to the first that exists.
 func (m *Module) Pick(ctx context.Context, call fn.Call, s Source) (Source, error) {
-	list, ok := s.Source.(*value.List)
+	list, ok := s.From.(*value.List)
 	if !ok {
 		return s, nil
 	}
 	for _, item := range list.Items() {
 		picked := s
-		picked.Source = item
+		picked.From = item
 		if pair, ok := item.(*value.Dict); ok && pair.Len() == 1 {
-			picked.Source = pair.Keys().At(0)
-			if hash := pair.Get(picked.Source); value.Truth(hash) {
+			picked.From = pair.Keys().At(0)
+			if hash := pair.Get(picked.From); value.Truth(hash) {
 				picked.Hash = value.Str(hash)
 			}
 		}

@@ -34,7 +34,7 @@ type document struct {
 
 // format holds the arguments that say how a file is written.
 type format struct {
-	Separator string        `salt:"separator" default:"'='" doc:"What comes between an option and its value."`
+	Separator string        `salt:"separator" default:"=" doc:"What comes between an option and its value."`
 	Encoding  file.Encoding `salt:"encoding" doc:"The file's encoding."`
 }
 
