@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"brine/internal/cli"
 	"brine/internal/client"
+	"brine/internal/keyring"
 	"brine/internal/pki"
 	"brine/internal/value"
 )
@@ -19,7 +19,6 @@ import (
 type change struct {
 	act, done string
 	from      []pki.State
-	apply     func(state pki.State, id string) error
 }
 
 // sources lists the states that an acceptance or rejection takes keys from.
@@ -35,40 +34,29 @@ func (k *command) sources(opposite pki.State, included bool) []pki.State {
 }
 
 func (k *command) accept(ctx context.Context, globs string) error {
-	return k.carryOut(ctx, globs, change{"accept", "accepted", k.sources(pki.Rejected, k.rejected), func(state pki.State, id string) error {
-		text, err := k.dir.Read(state, id)
-		if err != nil {
-			return err
-		}
-		if _, err := pki.ParsePublic(text); err != nil {
-			return fmt.Errorf("invalid key: %w", err)
-		}
-		return k.dir.Move(id, state, pki.Accepted)
-	}})
+	return k.carryOut(ctx, globs, change{"accept", "accepted", k.sources(pki.Rejected, k.rejected)})
 }
 
 func (k *command) reject(ctx context.Context, globs string) error {
-	return k.carryOut(ctx, globs, change{"reject", "rejected", k.sources(pki.Accepted, k.accepted), func(state pki.State, id string) error {
-		return k.dir.Move(id, state, pki.Rejected)
-	}})
+	return k.carryOut(ctx, globs, change{"reject", "rejected", k.sources(pki.Accepted, k.accepted)})
 }
 
 func (k *command) delete(ctx context.Context, globs string) error {
-	return k.carryOut(ctx, globs, change{"delete", "deleted", allStates(), k.dir.Delete})
+	return k.carryOut(ctx, globs, change{"delete", "deleted", keyring.AllStates()})
 }
 
 func (k *command) carryOut(ctx context.Context, globs string, c change) error {
-	groups, err := k.find(globs, c.from)
+	groups, err := k.ring.Find(globs, c.from)
 	if err != nil {
 		return err
 	}
-	if groups = slices.DeleteFunc(groups, func(g group) bool { return len(g.ids) == 0 }); len(groups) == 0 {
+	if groups = keyring.WithKeys(groups); len(groups) == 0 {
 		k.Linef("The key glob '%s' does not match any %s keys.", globs, describe(c))
 		return nil
 	}
 	if !k.quiet || !k.yes {
 		k.Linef("The following keys are going to be %s:", c.done)
-		k.showGroups(groups)
+		k.Session.Print(keyring.Listing(groups), "key", 0)
 	}
 	if agreed, err := k.confirm(c); !agreed {
 		return err
@@ -86,19 +74,18 @@ func (k *command) carryOut(ctx context.Context, globs string, c change) error {
 }
 
 // applyAll goes on past a key that fails, so that the master hears of all that did change.
-func (k *command) applyAll(groups []group, c change) (report client.KeyChange, failed bool) {
+func (k *command) applyAll(groups []keyring.Group, c change) (report client.KeyChange, failed bool) {
 	report = client.KeyChange{Act: c.act, PreserveCache: k.preserveMinions || value.Truth(k.Config.Opts.Get("preserve_minion_cache"))}
 	for _, g := range groups {
-		for _, id := range g.ids {
-			// Accepting a denied key replaces the accepted one, whose holder must lose access too.
-			revokes := g.state == pki.Accepted || c.act == "accept" && k.dir.Has(pki.Accepted, id)
-			if err := c.apply(g.state, id); err != nil {
+		for _, id := range g.IDs {
+			revoked, err := k.ring.Apply(c.act, g.State, id)
+			if err != nil {
 				k.PrintErrf("Unable to %s the key for %s: %v\n", c.act, k.Disarm(id), err)
 				failed = true
 				continue
 			}
 			report.IDs = append(report.IDs, id)
-			report.Rotate = report.Rotate || revokes && k.Config.RotateAESKey
+			report.Rotate = report.Rotate || revoked && k.Config.RotateAESKey
 			if !k.quiet {
 				k.Linef("Key for minion %s %s.", k.Disarm(id), c.done)
 			}

@@ -10,13 +10,15 @@ import (
 
 	"brine/internal/cli"
 	"brine/internal/cli/remote"
+	"brine/internal/daemon"
+	"brine/internal/keyring"
 	"brine/internal/pki"
 )
 
 type command struct {
 	*cli.Command
 	remote.Session
-	dir *pki.Dir
+	ring keyring.Ring
 
 	list                                   string
 	includeAll, accepted, rejected, denied bool
@@ -82,10 +84,15 @@ func (k *command) run(_ *cli.Command, args []string) error {
 	}
 	return remote.Open(k.Command, func(ctx context.Context, session remote.Session) error {
 		signal.Reset() // Ctrl-C must end a prompt
-		k.Session, k.dir = session, pki.NewDir(session.Config.PKIDir)
-		switch {
-		case k.generation.name != "":
+		k.Session, k.ring = session, keyring.Ring{Dir: pki.NewDir(session.Config.PKIDir)}
+		if k.generation.name != "" {
 			return k.generateKeys()
+		}
+		// What root would create in the key directory, the master could not read.
+		if err := daemon.Become(ctx, daemon.Options{Name: k.Name(), User: k.Config.User, LockDir: k.Config.PKIDir}); err != nil {
+			return err
+		}
+		switch {
 		case k.generation.signature:
 			return k.generateSignature()
 		case k.list != "":

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"time"
 
 	"brine/internal/bind"
 	"brine/internal/cli/remote"
@@ -26,13 +25,13 @@ import (
 const eventFunction = "state.event"
 
 type eventArgs struct {
-	TagMatch string `salt:"tagmatch" default:"'*'" doc:"A glob or regular expression on the tag."`
-	Count    int    `salt:"count" default:"-1" doc:"Exit after this many events."`
-	Quiet    bool   `salt:"quiet" default:"False" doc:"Print nothing; only wait for the events."`
-	SockDir  string `salt:"sock_dir" doc:"The daemon's sock_dir, if not the configured one."`
-	Pretty   bool   `salt:"pretty" default:"False" doc:"Indent the data and sort its keys."`
-	Node     string `salt:"node" default:"master" doc:"master or minion."`
-	Since    string `salt:"since" doc:"First replay the events of this duration (10m), or from this time on."`
+	TagMatch string      `salt:"tagmatch" default:"'*'" doc:"A glob or regular expression on the tag."`
+	Count    int         `salt:"count" default:"-1" doc:"Exit after this many events."`
+	Quiet    bool        `salt:"quiet" default:"False" doc:"Print nothing; only wait for the events."`
+	SockDir  string      `salt:"sock_dir" doc:"The daemon's sock_dir, if not the configured one."`
+	Pretty   bool        `salt:"pretty" default:"False" doc:"Indent the data and sort its keys."`
+	Node     string      `salt:"node" default:"master" doc:"master or minion."`
+	Since    bind.Moment `salt:"since" doc:"First replay the events of this duration (10m), or from this time on."`
 }
 
 func eventHelp() string {
@@ -54,7 +53,7 @@ func (r *command) followEvents(ctx context.Context, s remote.Session, words []st
 		err = args.followMaster(ctx, s, show)
 	case args.Node != "minion":
 		err = fmt.Errorf("node must be master or minion, not %q", args.Node)
-	case args.Since != "":
+	case !args.Since.IsZero():
 		err = errors.New("since= needs node=master: a minion keeps no past events")
 	default:
 		err = r.followMinion(ctx, s, args.SockDir, show)
@@ -94,11 +93,8 @@ func (a eventArgs) printer(s remote.Session) func(client.Event) error {
 	}
 }
 
-func (a eventArgs) followMaster(ctx context.Context, s remote.Session, show func(client.Event) error) (err error) {
-	var request client.FollowRequest
-	if request.Since, err = parseSince(a.Since, time.Now()); err != nil {
-		return err
-	}
+func (a eventArgs) followMaster(ctx context.Context, s remote.Session, show func(client.Event) error) error {
+	request := client.FollowRequest{Since: a.Since.Time}
 	// The master can filter by a plain glob, which spares sending the rest.
 	if !strings.ContainsAny(a.TagMatch, `.+?^$|()[]{}\`) {
 		request.Match = a.TagMatch
@@ -129,24 +125,4 @@ func (r *command) followMinion(ctx context.Context, s remote.Session, sockDir st
 			return err
 		}
 	}
-}
-
-// parseSince reads a duration back from now, or a time. A time without a zone is local.
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	stamp := strings.Replace(text, " ", "T", 1)
-	if len(text) <= len(time.TimeOnly) && strings.Contains(text, ":") {
-		stamp = now.Format(time.DateOnly) + "T" + text
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, stamp, now.Location()); err == nil {
-			return at, nil
-		}
-	}
-	if ago, err := bind.Duration(codec.ParseArg(text)); err == nil && ago >= 0 && !strings.Contains(text, ":") {
-		return now.Add(-ago), nil
-	}
-	return time.Time{}, fmt.Errorf("since=%s is neither a duration such as 10m nor a time such as 2026-03-01T12:00", value.Repr(text))
 }
