@@ -18,7 +18,6 @@ import (
 	"brine/internal/fn"
 	"brine/internal/pattern"
 	"brine/internal/unixsock"
-	"brine/internal/value"
 )
 
 // eventFunction runs in the command itself, as it must outlive the master.
