@@ -24,7 +24,7 @@ import (
 const eventFunction = "state.event"
 
 type eventArgs struct {
-	TagMatch string      `salt:"tagmatch" default:"'*'" doc:"A glob or regular expression on the tag."`
+	TagMatch string      `salt:"tagmatch" default:"*" doc:"A glob or regular expression on the tag."`
 	Count    int         `salt:"count" default:"-1" doc:"Exit after this many events."`
 	Quiet    bool        `salt:"quiet" default:"False" doc:"Print nothing; only wait for the events."`
 	SockDir  string      `salt:"sock_dir" doc:"The daemon's sock_dir, if not the configured one."`
