@@ -81,7 +81,11 @@ func (w *write) forecast(call fn.Call) (*value.Dict, error) {
 	switch {
 	case hasType(w.old, syscall.S_IFLNK):
 		w.stale = true
-		changes.Set("diff", "Replace symbolic link with regular file")
+		text, err := w.replaceLink()
+		if err != nil {
+			return nil, err
+		}
+		changes.Set("diff", cmp.Or(text, "Replace symbolic link with regular file"))
 	case !hasType(w.old, syscall.S_IFREG):
 		return nil, fmt.Errorf("%s exists and is not a regular file", w.path)
 	default:
@@ -102,6 +106,19 @@ func (w *write) forecast(call fn.Call) (*value.Dict, error) {
 		changes.Set("attrs", *w.attrs)
 	}
 	return changes, nil
+}
+
+// replaceLink has the file take after what the link names, and returns the diff from that.
+func (w *write) replaceLink() (string, error) {
+	target, err := stat(w.path, true)
+	if err != nil || !hasType(target, syscall.S_IFREG) {
+		return "", nil
+	}
+	w.old, w.perms.mode = target, cmp.Or(w.perms.mode, modeOf(target.Mode))
+	if owner := sameOwner(target); w.perms.uid == noID && w.perms.gid == noID {
+		w.perms.uid, w.perms.gid = owner.uid, owner.gid
+	}
+	return w.diff(fileContent(w.path))
 }
 
 func (w *write) diff(before *content) (string, error) {
