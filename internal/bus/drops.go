@@ -33,7 +33,8 @@ type burst struct {
 
 // Drop counts n things dropped for a reason, and announces them within a
 // second. minion is whose they were, or empty. reason is one of a fixed few.
-func (b *Bus) Drop(reason, minion string, n int64) {
+// It reports whether this drop is the minion's first of the burst, and so worth a line in the log.
+func (b *Bus) Drop(reason, minion string, n int64) (first bool) {
 	d := &b.drops
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -47,9 +48,10 @@ func (b *Bus) Drop(reason, minion string, n int64) {
 	d.totals[reason] += n
 	current := d.fresh[reason]
 	current.count += n
-	if minion != "" && len(current.minions) < maxNamed {
+	if first = minion != "" && !current.minions[minion] && len(current.minions) < maxNamed; first {
 		current.minions[minion] = true
 	}
+	return first
 }
 
 // Drops returns the counts since the master started, by reason.

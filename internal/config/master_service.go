@@ -16,6 +16,8 @@ type MasterService struct {
 	KeepEvents      time.Duration `salt:"keep_events_seconds" default:"3600" doc:"How long events are kept, if that is longer than jobs."`
 	StoreSize       int64         `salt:"store_size" default:"4294967296" doc:"Bytes past which the oldest events and jobs are removed; 0 means no limit."`
 	StoreEndTime    bool          `salt:"job_cache_store_endtime" doc:"Show each job's EndTime."`
+	JobCache        bool          `salt:"job_cache" default:"True" doc:"Cannot be turned off: lower keep_jobs_seconds instead."`
+	RunnerReturns   bool          `salt:"runner_returns" default:"True" doc:"Cannot be turned off either."`
 	EventFraming    int           `salt:"event_socket_framing" default:"3008" doc:"The Salt release whose framing the event pub socket has: 3008 or 3006."`
 
 	MinionDataCache       bool `salt:"minion_data_cache" default:"True" doc:"Keep each minion's grains, pillar and mine."`

@@ -221,12 +221,12 @@ func (m *Manager) send(job *Job, t *tracker) {
 		m.track(t, job.Minions, !late)
 	}
 	if !late {
-		m.enqueue(func() { m.publish(job, job.recipients, job.Closed) })
+		m.enqueue(func() { m.publish(job.Load, job.recipients, job.Closed) })
 	}
 }
 
-func (m *Manager) publish(job *Job, recipients []string, byID bool) {
-	if err := m.opts.Transport.Publish(job.Load, recipients, byID); err != nil {
-		m.opts.Log.Error("Could not send a job", "jid", job.JID, "err", err)
+func (m *Manager) publish(load *value.Dict, recipients []string, byID bool) {
+	if err := m.opts.Transport.Publish(load, recipients, byID); err != nil {
+		m.opts.Log.Error("Could not send a job", "jid", load.Text("jid"), "err", err)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"brine/internal/value"
 )
 
 // breed is which program a minion has shown itself to be since the master started.
@@ -45,7 +47,12 @@ func (m *Manager) Connected(id string) {
 // Started gives a Python minion that has just started the jobs that it surely missed.
 func (m *Manager) Started(id string) {
 	for _, job := range m.owed(id, stock, sent) {
-		m.enqueue(func() { m.publish(job, []string{id}, true) })
+		// Every Python minion hears a publish, and one that has restarted since would run the job again.
+		load := job.Load.Copy()
+		if len(job.Minions) > 1 {
+			load.Update(value.DictOf("tgt", value.ListOf(id), "tgt_type", "list"))
+		}
+		m.enqueue(func() { m.publish(load, []string{id}, true) })
 	}
 }
 
@@ -55,8 +62,8 @@ func (m *Manager) owed(id string, is breed, enough delivery) (jobs []*Job) {
 	defer m.mu.Unlock()
 	m.seen[id] = is
 	for t := range m.byMinion[id] {
-		// To publish for a Python minion is to publish for all that match, and one that has restarted would run the job again.
-		shared := is == stock && len(t.job.Minions) > 1
+		// Only the minion can tell whether it matches by grain or pillar, so that target cannot be narrowed to it.
+		shared := is == stock && len(t.job.Minions) > 1 && !t.job.Closed
 		if t.waiting[id] < enough && !shared && time.Now().Before(t.deadline) {
 			m.advance(t, id, sent)
 			jobs = append(jobs, t.job)

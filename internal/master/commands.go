@@ -106,6 +106,8 @@ func (c commandSide) Match(t client.Target) ([]string, error) {
 func (c commandSide) Run(ctx context.Context, user string, r client.RunRequest, reply *client.Replies) (client.RunResult, error) {
 	spec := runner.Spec{Wheel: r.Wheel, Fun: r.Fun, User: cmp.Or(user, c.cfg.User), JID: r.JID}
 	spec.Args, spec.Kwargs = fn.SplitArgs(r.Arg.Items())
+	// Otherwise a dashboard that polls the job cache would fill the store with copies of it.
+	spec.Brief = !r.Async && (strings.HasPrefix(r.Fun, "jobs.") || strings.HasPrefix(r.Fun, "cache."))
 	if r.Async && c.wire == nil {
 		return client.RunResult{}, errNoDaemon
 	}

@@ -35,7 +35,7 @@ func TestPublishStreamsReturnsAndSilence(t *testing.T) {
 	}))
 	s.equal(heard, "[web1 3 false db1 1 true gone 1 true]")
 	event := s.events("salt/job/*/new")[0]
-	s.equal(shape(event), "{'jid': '"+event.Cause.JID+"', 'tgt_type': 'list', 'tgt': ['web1', 'db1', 'gone'], 'user': 'ops', 'fun': 'test.echo', "+
+	s.equal(shape(event), "{'jid': '"+event.Cause.JID+"', 'tgt_type': 'list', 'tgt': 'web1,db1,gone', 'user': 'ops', 'fun': 'test.echo', "+
 		"'arg': ['hi'], 'minions': ['db1', 'web1'], 'missing': ['gone']}")
 	s.equal(s.says("jobs.lookup_jid", event.Cause.JID, "missing=True"), "{'web1': 'hi', 'db1': 'Minion did not return'}")
 	s.equal(s.call("jobs.list_jobs", "search_function=test.e*", "start_time=2001, Jan 02 03:04").Value.(*value.Dict).Keys(), value.ListOf(event.Cause.JID))

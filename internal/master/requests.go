@@ -101,8 +101,9 @@ func (s minionSide) Acknowledged(id, jid string, matched bool) { s.jobs.Acknowle
 
 // refuse logs and counts something that a minion may not send.
 func (m *Master) refuse(reason, id string, err error) {
-	m.log.Warn("Refused a minion's message", "minion", id, "err", err)
-	m.bus.Drop(reason, id, 1)
+	if m.bus.Drop(reason, id, 1) {
+		m.log.Warn("Refused a minion's message", "minion", id, "err", err)
+	}
 }
 
 // cacheGrains stores the grains in a request, with the sender's true id.

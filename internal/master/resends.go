@@ -73,7 +73,7 @@ func (s *sender) earlier(r *request) *request {
 }
 
 func (s *sender) remember(r *request) {
-	if len(s.recent) == recentLimit {
+	for len(s.recent) == recentLimit || len(s.recent) > 0 && r.sent.Sub(s.recent[0].sent) > resendWindow {
 		s.recent = slices.Delete(s.recent, 0, 1)
 	}
 	s.recent = append(s.recent, r)

@@ -43,6 +43,9 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 	if err := errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests()); err != nil {
 		return errors.Join(err, m.wire.Close())
 	}
+	if !m.cfg.JobCache || !m.cfg.RunnerReturns {
+		m.log.Warn("job_cache and runner_returns cannot be turned off, because every event is stored: lower keep_jobs_seconds and keep_events_seconds instead")
+	}
 	ready()
 	return m.supervise(ctx, append(m.services,
 		events.Run,

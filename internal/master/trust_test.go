@@ -138,7 +138,7 @@ func TestPeerPublishing(t *testing.T) {
 	s.ask("db1", "_grains", "{grains: {role: db}}")
 	s.ask("web1", "minion_pub", "{tgt: 'role:db', tgt_type: grain, fun: cmd.run, arg: [id, cwd=/]}")
 	job := s.events("salt/job/*/publish")[0].Data()
-	s.equal(fmt.Sprint(job.Get("tgt"), job.Get("arg")), "['db1'] ['id', {'cwd': '/', '__kwarg__': True}]")
+	s.equal(fmt.Sprint(job.Get("tgt"), job.Get("arg")), "['db1'] ['id', {'__kwarg__': True, 'cwd': '/'}]")
 	jid := "{jid: '" + job.Text("jid") + "', return: done}"
 	s.ask("db1", "_return", jid)
 	s.equal(s.ask("web1", "pub_ret", jid), "{'db1': {'ret': 'done'}}")

@@ -81,7 +81,7 @@ func (m *Module) clearMineFunc(ctx context.Context, _ fn.Call, a clearFuncArgs) 
 }
 
 type minionArgs struct {
-	Minion string `salt:"minion" default:"'*'"`
+	Minion string `salt:"minion" default:"*"`
 }
 
 func (m *Module) showPillarCache(ctx context.Context, call fn.Call, a minionArgs) (*value.Dict, error) {

@@ -40,8 +40,8 @@ func (m *Module) send(ctx context.Context, call fn.Call, a sendArgs) (bool, erro
 
 type optionArgs struct {
 	Key       string `salt:"key,required"`
-	Default   any    `salt:"default" default:"''"`
-	Delimiter string `salt:"delimiter" default:"':'"`
+	Default   any    `salt:"default" default:""`
+	Delimiter string `salt:"delimiter" default:":"`
 }
 
 func (m *Module) option(_ context.Context, call fn.Call, a optionArgs) (any, error) {

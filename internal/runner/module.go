@@ -45,7 +45,7 @@ func (m *Module) Funcs() []fn.Func {
 
 // target is the arguments that select minions.
 type target struct {
-	Tgt     any    `salt:"tgt" default:"'*'"`
+	Tgt     any    `salt:"tgt" default:"*"`
 	TgtType string `salt:"tgt_type" default:"glob"`
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"brine/internal/bind"
+	"brine/internal/codec"
 	"brine/internal/fn"
 	"brine/internal/job"
 	"brine/internal/journal"
@@ -24,6 +25,9 @@ import (
 
 // runningBucket holds each run that has not ended, so that a restart can report it.
 const runningBucket = "running"
+
+// briefLimit is Salt's default max_event_size.
+const briefLimit = 1 << 20
 
 // Interrupted is the return of a run that the master's stop cut short.
 const Interrupted = "The run was interrupted because the master stopped."
@@ -69,6 +73,8 @@ type Spec struct {
 	// JID is allotted when empty.
 	JID   string
 	Cause journal.Cause
+	// Brief keeps a large result out of the store, for a mere look-up whose caller is waiting.
+	Brief bool
 }
 
 func (s Spec) kind() string {
@@ -183,7 +189,11 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 	if interrupted {
 		run.Result = fn.Result{Value: Interrupted, Retcode: 1}
 	}
-	conclude(&g, run.Tag, run.summary, run.Result, interrupted)
+	recorded := run.Result
+	if run.Brief && len(codec.Pack(recorded.Value)) > briefLimit {
+		recorded.Value = "VALUE_TRIMMED"
+	}
+	conclude(&g, run.Tag, run.summary, recorded, interrupted)
 	s.mu.Lock()
 	delete(s.active, run.JID)
 	s.mu.Unlock()
