@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"unicode"
 
 	"brine/internal/codec"
@@ -117,6 +118,9 @@ type page struct {
 }
 
 func (p *page) write(parts ...string) {
+	if cap(p.out)-len(p.out) < 256 {
+		p.out = slices.Grow(p.out, len(p.out)+1024) // append alone would copy a large page many more times
+	}
 	for _, part := range parts {
 		p.out = append(p.out, part...)
 	}

@@ -78,7 +78,7 @@ func BenchmarkLargeReturn(b *testing.B) {
 			"__run_num__", i, "duration", 1.5, "changes", value.DictOf("diff", strings.Repeat("+a line of a file\n", 20))))
 	}
 	opts := Defaults()
-	for _, name := range []string{"nested", "highstate", "json", "yaml", "txt", "pprint"} {
+	for _, name := range []string{"nested", "highstate", "json", "yaml", "txt"} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				b.SetBytes(int64(len(Append(nil, name, value.DictOf("web1", states), &opts))))
