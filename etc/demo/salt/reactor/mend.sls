@@ -1,0 +1,6 @@
+mend:
+  local.state.apply:
+    - tgt: {{ data['id'] }}
+    - args:
+      - mods: motd
+      - queue: True

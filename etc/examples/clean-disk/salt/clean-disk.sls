@@ -1,0 +1,4 @@
+/var/tmp:
+  file.tidied:
+    - age: 7
+    - time_comparison: mtime

@@ -1,0 +1,6 @@
+clean:
+  local.state.apply:
+    - tgt: {{ data['id'] }}
+    - args:
+      - mods: clean-disk
+      - queue: True

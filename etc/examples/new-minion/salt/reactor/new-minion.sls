@@ -1,0 +1,5 @@
+highstate:
+  local.state.apply:
+    - tgt: {{ data['id'] }}
+    - args:
+      - queue: True

@@ -1,0 +1,3 @@
+/etc/motd:
+  file.managed:
+    - contents: This is {{ grains['id'] }}. Edits to this file are undone.

@@ -1,0 +1,6 @@
+revert:
+  local.state.apply:
+    - tgt: {{ data['id'] }}
+    - args:
+      - mods: motd
+      - queue: True
