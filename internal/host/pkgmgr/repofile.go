@@ -41,7 +41,7 @@ func ReadRepos(dir string) (repos []Repo, err error) {
 func parseRepos(file string, lines []string) (repos []Repo) {
 	for i, line := range lines {
 		text := strings.TrimSpace(line)
-		if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+		if strings.HasPrefix(line, "[") && strings.HasSuffix(text, "]") {
 			repos = append(repos, Repo{File: file, ID: text[1 : len(text)-1], first: i, end: i + 1})
 			continue
 		} else if len(repos) == 0 || text == "" {
