@@ -34,6 +34,7 @@ func TestDnf(t *testing.T) {
 	sh(t, "sh /srv/make-rpms; echo 'providers: {pkg: yumpkg}' >/etc/salt/minion.d/dnf.conf")
 	defer sh(t, "rm /etc/salt/minion.d/dnf.conf")
 	converge(t, `pkgrepo.managed: [name: local, humanname: Local, baseurl: "file:///srv/rpms", gpgcheck: false]`, "Configured package repo 'local'", `{"repo":"local"}`)
+	expect(t, "cat /etc/yum.repos.d/local.repo", "[local]\nname=Local\nbaseurl=file:///srv/rpms\ngpgcheck=0\nenabled=1")
 	converge(t, `pkg.installed: [name: tea, version: "<2"]`, "The following packages were installed/updated: tea<2", `{"tea":{"old":"","new":"1.0-1"}}`)
 	converge(t, `pkg.held: [name: tea]`, "Package tea is now being held", "")
 	converge(t, `pkg.unheld: [name: tea]`, "Package tea is no longer being held.", "")
@@ -48,14 +49,14 @@ func TestDnf(t *testing.T) {
 
 func TestUsersAndGroups(t *testing.T) {
 	converge(t, `group.present: [name: crew, gid: 4000]`, "New group crew created", `{"name":"crew","passwd":"x","gid":4000,"members":[]}`)
-	converge(t, `user.present: [name: ada, uid: 4001, groups: [crew], optional_groups: [nope, adm], fullname: Ada L, shell: /bin/bash,
-		password: secret, hash_password: true, maxdays: 90]`, "New user ada created", "")
+	converge(t, `user.present: [name: ada, uid: 4001, groups: [crew], optional_groups: [nope, adm], fullname: Ada L, shell: /bin/bash, `+
+		`password: secret, hash_password: true, maxdays: 90]`, "New user ada created", "")
 	expect(t, "getent passwd ada; id -Gn ada; stat -c %U /home/ada", "ada:x:4001:4001:Ada L:/home/ada:/bin/bash\nada adm crew\nada")
 	expect(t, `perl -e '$h = (getpwnam "ada")[1]; print crypt("secret", $h) eq $h'`, "1")
 	expect(t, `echo 'export FROM=profile' >>/home/ada/.profile; salt-call --local --out=txt cmd.run 'echo $(id -Gn) $PWD $FROM' runas=ada`,
 		"local: ada adm crew /home/ada profile")
 	converge(t, `user.present: [name: ada, groups: [], roomnumber: 7, password: secret, hash_password: true, password_lock: true]`,
-		"Updated user ada", `{"groups":["ada"],"passwd":"XXX-REDACTED-XXX","roomnumber":"7"}`)
+		"Updated user ada", `{"groups":["ada"],"roomnumber":"7","passwd":"XXX-REDACTED-XXX"}`)
 	converge(t, `group.present: [name: crew, addusers: [ada]]`,
 		"The following group attributes are set to be changed:\naddusers: ['ada']\n", `{"Final":"Allchangesappliedsuccessfully"}`)
 	refuse(t, `user.present: [name: ada, uid: 4002]`, "Changing uid (4001 -> 4002) not permitted")

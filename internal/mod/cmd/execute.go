@@ -40,9 +40,9 @@ func (o outcome) status() any {
 	return *o.Retcode
 }
 
-// result gives the job the command's exit status.
+// result gives the job the command's exit status. As in Salt, one that timed out has none.
 func (opts options) result(o outcome, returned any) fn.Result {
-	if o.failed() && !opts.IgnoreRetcode {
+	if o.failed() && !opts.IgnoreRetcode && !o.timedOut {
 		return fn.Result{Value: returned, Retcode: *o.Retcode}
 	}
 	return fn.Result{Value: returned}
