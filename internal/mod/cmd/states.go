@@ -109,10 +109,7 @@ func (opts options) plan(ctx context.Context, call fn.Call, protocol stateful, p
 	}
 	// The test command is the user's own forecast, so it does run.
 	done, err := plan.Apply(ctx)
-	if err == nil && done.Failed {
-		err = errors.New(done.Comment)
-	}
-	if plan.Comment, plan.Changes = done.Comment, done.Changes; done.Changes.Len() == 0 {
+	if plan.Comment, plan.Changes, plan.Failed = done.Comment, done.Changes, done.Failed; done.Changes.Len() == 0 {
 		plan.Apply = nil
 	}
 	return plan, err

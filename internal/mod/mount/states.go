@@ -76,7 +76,8 @@ type mountedArgs struct {
 	Mkmnt           bool             `salt:"mkmnt" default:"False" doc:"Create the mount point."`
 	Persist         bool             `salt:"persist" default:"True" doc:"Keep the entry in fstab."`
 	Mount           bool             `salt:"mount" default:"True" doc:"False only writes fstab."`
-	HiddenOpts      bind.Names       `salt:"hidden_opts,alias=extra_mount_invisible_options" doc:"Options that never cause a remount."`
+	HiddenOpts      bind.Names       `salt:"hidden_opts" doc:"Options that never cause a remount."`
+	InvisibleOpts   bind.Names       `salt:"extra_mount_invisible_options"`
 	HiddenKeys      bind.Names       `salt:"extra_mount_invisible_keys"`
 	DeviceNameRegex []string         `salt:"device_name_regex" doc:"Other names of the device, which cause no unmount."`
 	User            bind.Unsupported `salt:"user"`
@@ -127,10 +128,11 @@ func (a mountedArgs) mounting(listed *entry) (step, error) {
 				return request.mount(ctx)
 			}}, err
 	}
-	changed := current.lacks(a.Opts, slices.Concat(a.HiddenOpts, a.HiddenKeys))
+	hidden := slices.Concat(a.HiddenOpts, a.InvisibleOpts, a.HiddenKeys)
+	changed := current.lacks(a.Opts, hidden)
 	if len(changed) == 0 && listed != nil && a.Persist { // new to fstab, and so probably to the kernel
 		changed = slices.DeleteFunc(slices.Clone(a.Opts), func(option string) bool {
-			return slices.Contains(slices.Concat(listed.options(), current.options(), a.HiddenOpts, []string{"defaults", "nofail", "_netdev", "auto", "noauto"}), option)
+			return slices.Contains(slices.Concat(listed.options(), current.options(), hidden, []string{"defaults", "nofail", "_netdev", "auto", "noauto"}), option)
 		})
 	}
 	if len(changed) == 0 || !a.Mount {

@@ -16,11 +16,12 @@ const repoCaveat = "This may cause pkg states to behave differently than stated 
 	"due to the differences in the configured repositories."
 
 type repoArgs struct {
-	Name     string   `salt:"name,required,alias=repo" doc:"apt's source line, or dnf's repository ID."`
-	Enabled  *bool    `salt:"enabled"`
-	Disabled *bool    `salt:"disabled"`
-	Comments []string `salt:"comments"`
-	Refresh  bool     `salt:"refresh,alias=refresh_db" default:"True" doc:"Fetch apt's indexes after a change."`
+	Name      string   `salt:"name,required,alias=repo" doc:"apt's source line, or dnf's repository ID."`
+	Enabled   *bool    `salt:"enabled"`
+	Disabled  *bool    `salt:"disabled"`
+	Comments  []string `salt:"comments"`
+	Refresh   bool     `salt:"refresh" default:"True" doc:"Fetch apt's indexes after a change."`
+	RefreshDB bool     `salt:"refresh_db" default:"True" doc:"An older name for refresh."`
 	aptRepoArgs
 	Humanname string           `salt:"humanname" doc:"dnf's name setting."`
 	Copr      bind.Unsupported `salt:"copr"`

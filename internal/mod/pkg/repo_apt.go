@@ -160,7 +160,7 @@ func saveSource(current *pkgmgr.Source, wanted pkgmgr.Source, clean bool) error 
 
 func (m *Module) refreshAfterEdit(ctx context.Context, call fn.Call, a repoArgs) error {
 	fresh(call).Store(false)
-	return m.refreshIf(ctx, call, a.Refresh, queryOptions{})
+	return m.refreshIf(ctx, call, a.Refresh && a.RefreshDB, queryOptions{})
 }
 
 func (m *Module) planSourceRemoval(call fn.Call, a repoArgs) (change repoChange, err error) {

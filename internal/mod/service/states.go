@@ -130,7 +130,7 @@ func (m *Module) toggle(ctx context.Context, a stateArgs, g goal) (done state.Do
 	accepted, err := m.do(ctx, g.action, a.Name, a.actionOptions)
 	up := !g.up
 	if accepted {
-		if err = pause(ctx, a.InitDelay); err == nil {
+		if err = state.Sleep(ctx, a.InitDelay); err == nil {
 			up, err = m.isUp(ctx, a.Name, a.Sig)
 		}
 	}
@@ -158,15 +158,6 @@ func (m *Module) toggle(ctx context.Context, a stateArgs, g goal) (done state.Do
 		done.Comment += fmt.Sprintf("\nDelayed return for %v seconds", a.InitDelay.Seconds())
 	}
 	return done, nil
-}
-
-func pause(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 type bootArgs struct {

@@ -50,6 +50,6 @@ func (m *Module) reaction(a stateArgs, action initsys.Action, verb, past string)
 		if !accepted {
 			done.Comment = "Failed to " + verb + " the service"
 		}
-		return done, pause(ctx, a.InitDelay)
+		return done, state.Sleep(ctx, a.InitDelay)
 	}}
 }
