@@ -34,7 +34,7 @@ func (s *command) publish(ctx context.Context, session remote.Session) error {
 	switch {
 	case errors.Is(err, client.ErrNoMinions):
 		j.Linef(remote.NoMinions)
-		j.Session.Print(value.NewDict(0), "", 0)
+		j.Print(value.NewDict(0), "", 0)
 		return remote.ErrNoReturn
 	case err != nil && j.jid != "":
 		return j.abandoned(err)
@@ -98,9 +98,9 @@ func (j *job) returned(ret client.Return) error {
 	case j.batched() && ret.Silent && j.jid == "":
 		j.Linef("Minion %s did not respond. No job will be sent.", ret.ID)
 	case j.batched() && !ret.Silent:
-		j.Session.Print(value.DictOf("retcode", ret.Retcode, "jid", ret.JID, ret.ID, ret.Value), ret.Out, 0)
+		j.Print(value.DictOf("retcode", ret.Retcode, "jid", ret.JID, ret.ID, ret.Value), ret.Out, 0)
 	default:
-		j.Session.Print(value.DictOf(ret.ID, ret.Value), ret.Out, ret.Retcode)
+		j.Print(value.DictOf(ret.ID, ret.Value), ret.Out, ret.Retcode)
 	}
 	return nil
 }
@@ -119,7 +119,7 @@ func (j *job) abandoned(cause error) error {
 		reason = "ERROR: " + cause.Error()
 	}
 	if j.held.Len() > 0 {
-		j.Session.Print(j.held, j.heldOutputter, 0)
+		j.Print(j.held, j.heldOutputter, 0)
 	}
 	return cli.Exit{Code: cli.ExitFailure, Message: fmt.Sprintf("\nThis job's jid is: %s\n%s\n"+
 		"The minions may not have all finished running and any remaining minions will return upon completion. "+
@@ -131,7 +131,7 @@ func (j *job) finish() error {
 	case j.request.Fun == "sys.doc" && !j.static:
 		j.printDocs()
 	case j.held != nil:
-		j.Session.Print(j.held, j.heldOutputter, 0)
+		j.Print(j.held, j.heldOutputter, 0)
 	case j.progress:
 		j.PrintErrln(j.tally.bar())
 	}
@@ -166,7 +166,7 @@ func (j *job) printDocs() {
 	}
 	for name, text := range docs.Sorted().Named() {
 		if j.Output != "" {
-			j.Session.Print(value.DictOf(name, text), "", 0)
+			j.Print(value.DictOf(name, text), "", 0)
 		} else {
 			j.Linef("%s:\n%s\n", j.Disarm(name), j.Disarm(value.Str(text)))
 		}
