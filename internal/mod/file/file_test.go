@@ -144,3 +144,18 @@ func FuzzFindSum(f *testing.F) {
 		}
 	})
 }
+
+func TestAccumulatedTextReachesItsBlock(t *testing.T) {
+	m, call := newMachine(t), fn.Call{Memo: new(fn.Memo)}
+	m.write(m.work+"f", "<\n>\n")
+	for _, id := range []string{"mine", "other"} {
+		args := accumulatedArgs{Name: id, Filename: m.work + "f", Text: []any{id}, RequireIn: []any{value.DictOf("file", id)}}
+		if _, err := accumulated(t.Context(), call, args); err != nil {
+			t.Fatal(err)
+		}
+	}
+	f, _ := m.states.Lookup("file.blockreplace")
+	plan, err := f.Plan(t.Context(), call, value.DictOf("name", m.work+"f", "__id__", "mine", "marker_start", "<", "marker_end", ">", "content", "own"))
+	settle(t.Context(), call, plan, err)
+	m.want("f", "<\nown\nmine\n>\n")
+}

@@ -79,6 +79,9 @@ func (t *tree) add(ctx context.Context, call fn.Call, client *fileserver.Client,
 			t.parents.add(filepath.Dir(dest))
 		}
 	}
+	if t.args.IncludeEmpty && Selects(".", t.args.Include, t.args.Exclude) {
+		t.dirs[join(t.args.Name, ".")] = true // Salt's name for the top, which is managed even without files of its own
+	}
 	for _, path := range dirs {
 		if dest, ok := t.place(source, path); ok && t.args.IncludeEmpty && !underLink(path, links) {
 			t.dirs[dest] = true
