@@ -47,7 +47,7 @@ type MinionTransport struct {
 	MasterShuffle bool     `salt:"master_shuffle" doc:"An older name of random_master."`
 	Failback      bool     `salt:"master_failback" doc:"Return to the first failover master when it is up again."`
 	SourceAddress string   `salt:"source_address" doc:"The local address to connect from."`
-	IPv6          any      `salt:"ipv6" doc:"True or False limits the master's addresses to one family."`
+	IPv6          any      `salt:"ipv6" doc:"False limits the master to its IPv4 addresses."`
 
 	FailbackInterval   time.Duration `salt:"master_failback_interval" default:"0" doc:"How often to try the first failover master; 0 means every minute."`
 	AliveInterval      time.Duration `salt:"master_alive_interval" default:"0" doc:"Time between heartbeats, when below the usual 15 s."`
@@ -71,18 +71,17 @@ type MinionTransport struct {
 	OpenMode          bool     `salt:"open_mode" doc:"Trust any master's key."`
 	AutosignGrains    []string `salt:"autosign_grains" doc:"Grains to send with a sign-in."`
 
-	SpoolSize          int64         `salt:"spool_size" default:"67108864" doc:"Bytes of events and returns kept while the master is away."`
-	ProcessCountMax    int           `salt:"process_count_max" default:"-1" doc:"How many jobs may run at once; -1 means any number."`
-	MultifuncOrdered   bool          `salt:"multifunc_ordered" doc:"Return a job of several functions as a list."`
-	LegacyStartEvents  bool          `salt:"enable_legacy_startup_events" default:"True" doc:"Fire minion_start too."`
-	StartEventGrains   []string      `salt:"start_event_grains" doc:"Grains to put in the start event."`
-	StartupStates      string        `salt:"startup_states" doc:"What to apply at start: highstate, sls or top."`
-	StartupSLS         []string      `salt:"sls_list" doc:"The SLS files of startup_states: sls."`
-	StartupTop         string        `salt:"top_file" doc:"The top file of startup_states: top."`
-	GrainsRefreshEvery float64       `salt:"grains_refresh_every" default:"0" doc:"Minutes between collections of the grains."`
-	PingInterval       float64       `salt:"ping_interval" default:"0" doc:"Minutes between minion_ping events."`
-	MineEnabled        bool          `salt:"mine_enabled" default:"True" doc:"Send mine_functions to the master."`
-	MineInterval       float64       `salt:"mine_interval" default:"60" doc:"Minutes between mine updates."`
-	MineFunctions      any           `salt:"mine_functions" doc:"The functions whose results other minions may read."`
-	StopTimeout        time.Duration `salt:"stop_timeout" default:"30" doc:"How long running jobs may take to finish when the minion stops."`
+	SpoolSize         int64         `salt:"spool_size" default:"67108864" doc:"Bytes of events and returns kept while the master is away."`
+	ProcessCountMax   int           `salt:"process_count_max" default:"-1" doc:"How many jobs may run at once; -1 means any number."`
+	MultifuncOrdered  bool          `salt:"multifunc_ordered" doc:"Return a job of several functions as a list."`
+	LegacyStartEvents bool          `salt:"enable_legacy_startup_events" default:"True" doc:"Fire minion_start too."`
+	StartEventGrains  []string      `salt:"start_event_grains" doc:"Grains to put in the start event."`
+	StartupStates     string        `salt:"startup_states" doc:"What to apply at start: highstate, sls or top."`
+	StartupSLS        []string      `salt:"sls_list" doc:"The SLS files of startup_states: sls."`
+	StartupTop        string        `salt:"top_file" doc:"The top file of startup_states: top."`
+	PingInterval      float64       `salt:"ping_interval" default:"0" doc:"Minutes between minion_ping events."`
+	MineEnabled       bool          `salt:"mine_enabled" default:"True" doc:"Send mine_functions to the master."`
+	MineInterval      float64       `salt:"mine_interval" default:"60" doc:"Minutes between mine updates."`
+	MineFunctions     any           `salt:"mine_functions" doc:"The functions whose results other minions may read."`
+	StopTimeout       time.Duration `salt:"stop_timeout" default:"5" doc:"How long running jobs may take to finish when the minion stops."`
 }

@@ -1,5 +1,11 @@
 package proto
 
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"path/filepath"
+)
+
 // Tags that hold no job or minion id.
 const (
 	TagAuth            = "salt/auth"
@@ -31,4 +37,10 @@ func DroppedTag(id string) string { return "salt/minion/" + id + "/dropped" }
 // BeaconTag is salt/beacon/<id>/<beacon>/<suffix>.
 func BeaconTag(id, beacon, suffix string) string {
 	return "salt/beacon/" + id + "/" + beacon + "/" + suffix
+}
+
+// MinionSocket is the path of one of a minion's local sockets: pub, pull or call.
+func MinionSocket(sockDir, id, role string) string {
+	digest := sha256.Sum256([]byte(id))
+	return filepath.Join(sockDir, "minion_event_"+hex.EncodeToString(digest[:5])+"_"+role+".ipc")
 }

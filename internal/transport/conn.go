@@ -36,6 +36,8 @@ type conn struct {
 	raw net.Conn
 	// number tells a server's connections apart after they have ended.
 	number uint64
+	// disown lets a minion's session forget a connection that has closed.
+	disown func() bool
 	// idle is how long a read may wait for its next bytes. Zero leaves the deadline alone.
 	idle time.Duration
 

@@ -42,7 +42,7 @@ type Handler interface {
 	Announce(tag string, data *value.Dict)
 	// Connected says that a Brine minion is ready for jobs, those that it missed included.
 	Connected(id string)
-	// Disconnected says that it no longer is.
+	// Disconnected says that its connection ended, and no newer one has taken over.
 	Disconnected(id string)
 	// Acknowledged says that a job need not be sent to id again: it is running,
 	// or did not match. A job that ends quickly sends only its return.

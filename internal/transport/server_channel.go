@@ -57,7 +57,11 @@ func (s *Server) serveChannel(ctx context.Context, c *conn, granted *grant) erro
 	options, _ := unpackDict(hello.body)
 	takesJobs := value.Truth(options.Get("jobs"))
 	s.attach(link, takesJobs)
-	defer s.detach(link)
+	defer func() {
+		if s.detach(link) && ctx.Err() == nil {
+			s.handler.Disconnected(link.credential.ID)
+		}
+	}()
 	link.sendMessage(message{kind: kindReply, number: hello.number, body: codec.Pack(nil)})
 	if takesJobs {
 		s.work.Go(func() { s.handler.Connected(link.credential.ID) })
@@ -96,13 +100,16 @@ func (s *Server) attach(link *minionLink, takesJobs bool) {
 	link.peer.link, link.peer.brine = link, true
 }
 
-func (s *Server) detach(link *minionLink) {
+// detach reports whether link was the one that took the minion's jobs.
+func (s *Server) detach(link *minionLink) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if link.peer.link == link {
+	current := link.peer.link == link
+	if current {
 		link.peer.link = nil
 		s.work.Go(func() { s.handler.Disconnected(link.credential.ID) })
 	}
+	return current
 }
 
 func (s *Server) answerMessage(ctx context.Context, link *minionLink, m message) {

@@ -114,7 +114,9 @@ func (c Cmd) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	release := adopt(ctx, child.Process.Pid)
 	err = child.Wait()
+	release()
 	if child.ProcessState == nil {
 		return Result{}, err
 	}

@@ -1,0 +1,89 @@
+package spool
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+)
+
+// The file is fileMagic, a version byte and a newline, then records:
+//
+//	size uint32, crc32 uint32 of the rest, kind byte, seq int64, number int64,
+//	length of name byte, name, payload
+const (
+	fileMagic   = "brine spool "
+	fileVersion = '1'
+	fileHeader  = fileMagic + string(fileVersion) + "\n"
+
+	recordPrefix = 8
+	recordFixed  = 1 + 8 + 8 + 1
+	maxName      = 255
+)
+
+// The kinds of record beyond the classes of entry.
+const (
+	// kindOrigin names the spool; its seq is above all that were given out before.
+	kindOrigin = 16 + iota
+	// kindStarted names a job, with a payload from which its return can be made.
+	kindStarted
+	// kindFinished names a job whose return has been delivered.
+	kindFinished
+	// kindDelivered says that the master has every entry up to seq.
+	kindDelivered
+	// kindDropped says that beacon events up to seq are gone, and how many are yet to be announced.
+	kindDropped
+)
+
+var errDamaged = errors.New("damaged record")
+
+type record struct {
+	kind        byte
+	seq, number int64
+	name        string
+	payload     []byte
+}
+
+func (r record) append(out []byte) []byte {
+	start := len(out)
+	out = append(out, make([]byte, recordPrefix)...)
+	out = binary.BigEndian.AppendUint64(append(out, r.kind), uint64(r.seq))
+	out = binary.BigEndian.AppendUint64(out, uint64(r.number))
+	out = append(append(append(out, byte(len(r.name))), r.name...), r.payload...)
+	body := out[start+recordPrefix:]
+	binary.BigEndian.PutUint32(out[start:], uint32(len(body)))
+	binary.BigEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(body))
+	return out
+}
+
+func (r record) size() int64 {
+	return int64(recordPrefix + recordFixed + len(r.name) + len(r.payload))
+}
+
+// readRecord reads one record from a source that has left bytes more. A record
+// that the source ends within is io.ErrUnexpectedEOF.
+func readRecord(source io.Reader, left int64) (record, error) {
+	var prefix [recordPrefix]byte
+	if _, err := io.ReadFull(source, prefix[:]); err != nil {
+		return record{}, err
+	}
+	size := int64(binary.BigEndian.Uint32(prefix[:]))
+	if size > left-recordPrefix {
+		return record{}, io.ErrUnexpectedEOF
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(source, body); err != nil {
+		return record{}, err
+	}
+	if size < recordFixed || crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(prefix[4:]) {
+		return record{}, errDamaged
+	}
+	end := recordFixed + int64(body[recordFixed-1])
+	if end > size {
+		return record{}, errDamaged
+	}
+	return record{
+		kind: body[0], seq: int64(binary.BigEndian.Uint64(body[1:])), number: int64(binary.BigEndian.Uint64(body[9:])),
+		name: string(body[recordFixed:end]), payload: body[end:],
+	}, nil
+}
