@@ -4,8 +4,9 @@ package main
 import (
 	"brine/internal/cli"
 	"brine/internal/cli/call"
+	"brine/internal/cli/minion"
 )
 
 func main() {
-	cli.Main(cli.Program{Name: "salt-call", New: call.New})
+	cli.Main(cli.Program{Name: "salt-minion", New: minion.New}, cli.Program{Name: "salt-call", New: call.New})
 }

@@ -79,10 +79,10 @@ func Run(opts Options, serve func(context.Context, *Control) error) error {
 	control.Reloads = reloads
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	context.AfterFunc(ctx, func() {
+	defer context.AfterFunc(ctx, func() {
 		stop()
 		control.notify("STOPPING=1")
-	})
+	})()
 
 	release, err := claim(ctx, opts)
 	if err != nil {

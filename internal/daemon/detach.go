@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -54,4 +56,9 @@ func releaseStarter(starter *os.File) {
 	_ = syscall.Dup3(int(os.Stdout.Fd()), int(os.Stderr.Fd()), 0) // standard output is /dev/null
 	_, _ = starter.WriteString("ready")
 	_ = starter.Close()
+}
+
+// Environment returns what a daemon that replaces itself should pass on. Call it before Run.
+func Environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, starterVariable+"=") })
 }

@@ -12,7 +12,9 @@ import (
 	"brine/internal/config"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
+	"brine/internal/mod/event"
 	"brine/internal/mod/resident"
+	"brine/internal/mod/saltutil"
 	"brine/internal/render"
 	"brine/internal/state"
 )
@@ -32,6 +34,10 @@ type Options struct {
 	Link Link
 	// Daemon is how salt-call reaches the running minion. It is nil in a daemon.
 	Daemon resident.Daemon
+	// Outbox takes what event.send sends. It is nil on a node without a master.
+	Outbox event.Outbox
+	// Process is the minion daemon, and nil anywhere else.
+	Process saltutil.Process
 }
 
 // Node is one managed machine. It is safe for concurrent use.
@@ -45,7 +51,6 @@ type Node struct {
 	facts
 	systemParts
 	stateParts
-	linkParts
 	sensorParts
 }
 

@@ -36,6 +36,7 @@ func Open(path string, limit int64, log *slog.Logger) (*Spool, error) {
 	}
 	// The clock carries the numbers past those of a copy restored from a backup.
 	s.seq = max(s.seq+restartGap, time.Now().UnixNano())
+	s.returnUnfinished()
 	s.compact()
 	return s, nil
 }

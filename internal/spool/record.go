@@ -25,7 +25,7 @@ const (
 const (
 	// kindOrigin names the spool; its seq is above all that were given out before.
 	kindOrigin = 16 + iota
-	// kindStarted names a job, with a payload from which its return can be made.
+	// kindStarted names a job, with the return that stands in if it never ends.
 	kindStarted
 	// kindFinished names a job whose return has been delivered.
 	kindFinished

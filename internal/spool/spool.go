@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -291,29 +292,22 @@ func (s *Spool) Knows(jid string) bool {
 	return running || returned
 }
 
-// Start records that a job begins. Until a Return with that cause is added,
-// Unfinished gives note back, also after a restart.
-func (s *Spool) Start(jid string, note []byte) {
+// Start records that a job begins. If no Return with that cause follows, the
+// next Open adds fallback as its return.
+func (s *Spool) Start(jid string, fallback []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.running[jid] = note
-	s.write(record{kind: kindStarted, name: jid, payload: note})
+	s.running[jid] = fallback
+	s.write(record{kind: kindStarted, name: jid, payload: fallback})
 }
 
-// Unfinished returns the notes of the jobs that have started and not returned, by jid.
-func (s *Spool) Unfinished() [][]byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	jids := make([]string, 0, len(s.running))
-	for jid := range s.running {
-		jids = append(jids, jid)
+// returnUnfinished ends the jobs that were running when the spool's last user died.
+func (s *Spool) returnUnfinished() {
+	for _, jid := range slices.Sorted(maps.Keys(s.running)) {
+		s.seq++
+		load := s.running[jid]
+		s.push(slot{Entry: Entry{Seq: s.seq, Added: time.Now(), Cause: jid, Load: load}, class: Return, size: int64(len(load))})
 	}
-	slices.Sort(jids)
-	notes := make([][]byte, len(jids))
-	for i, jid := range jids {
-		notes[i] = s.running[jid]
-	}
-	return notes
 }
 
 // wait lets go of mu until something changes.

@@ -87,7 +87,7 @@ func (f *flags) run(c *cli.Command, args []string) error {
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends a function that ignores the first
-	s, err := open(ctx, cfg, log, args[0])
+	s, err := open(ctx, cfg, log, args)
 	if err != nil {
 		return err
 	}
