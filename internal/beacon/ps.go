@@ -2,6 +2,7 @@ package beacon
 
 import (
 	"context"
+	"maps"
 
 	"brine/internal/bind"
 	"brine/internal/host/procfs"
@@ -15,13 +16,13 @@ type psConfig struct {
 // Processes fires while a named process is in the state given for it: running or stopped.
 func Processes() Kind {
 	run := func(ctx context.Context, config psConfig, out *Sink) error {
-		found := map[string]procfs.Process{}
+		search := processSearch{found: map[string]procfs.Process{}}
 		return out.Poll(ctx, func() error {
-			if err := config.find(found); err != nil {
+			if err := search.update(config.Processes); err != nil {
 				return err
 			}
 			for name, reported := range config.Processes.All() {
-				switch _, alive := found[name]; {
+				switch _, alive := search.found[name]; {
 				case reported == "running" && alive:
 					out.Emit("", value.DictOf(name, "Running"))
 				case reported == "stopped" && !alive:
@@ -38,22 +39,36 @@ func Processes() Kind {
 		is[*value.Dict]("processes", "Processes for ps beacon must be a dictionary."))
 }
 
-// find brings found up to date with one process of each name. It searches only while one is missing.
-func (c psConfig) find(found map[string]procfs.Process) error {
-	for name, process := range found {
-		if process.Name() != name {
-			delete(found, name)
-		}
-	}
-	if len(found) == len(c.Processes) {
+// processSearch remembers what spares it reading every process's name at each poll.
+type processSearch struct {
+	// found holds one process of each wanted name that has any.
+	found map[string]procfs.Process
+	// settled says, of each process seen before, whether its name can never become a wanted one.
+	settled map[procfs.Process]bool
+}
+
+// update searches only while a name is missing.
+func (s *processSearch) update(wanted bind.Map[string]) error {
+	maps.DeleteFunc(s.found, func(name string, process procfs.Process) bool { return process.Name() != name })
+	if len(s.found) == len(wanted) {
+		s.settled = nil // ids may be reused before the next search
 		return nil
 	}
 	all, err := procfs.Processes()
+	settled := make(map[procfs.Process]bool, len(all))
 	for _, process := range all {
+		skip, seen := s.settled[process]
+		if settled[process] = skip; skip {
+			continue
+		}
 		name := process.Name()
-		if _, wanted := c.Processes.Get(name); wanted {
-			found[name] = process
+		if _, ok := wanted.Get(name); ok {
+			s.found[name] = process
+		} else if !seen {
+			stat, _ := process.Stat()
+			settled[process] = stat.Kernel // it runs no program
 		}
 	}
+	s.settled = settled
 	return err
 }

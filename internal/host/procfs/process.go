@@ -75,7 +75,9 @@ func (p Process) Argv() []string {
 
 // Stat is the part of proc_pid_stat(5) that Brine uses. Times are in seconds.
 type Stat struct {
-	State                    byte
+	State byte
+	// Kernel is set for a kernel thread.
+	Kernel                   bool
 	Parent, Nice, Threads    int64
 	User, System             float64
 	ChildUser, ChildSystem   float64
@@ -84,6 +86,9 @@ type Stat struct {
 
 // TicksPerSecond is USER_HZ, which is the same on every architecture that Go supports.
 const TicksPerSecond = 100
+
+// kernelThread is the flag PF_KTHREAD.
+const kernelThread = 0x00200000
 
 // Stat reports false for a process that has gone.
 func (p Process) Stat() (Stat, bool) {
@@ -95,7 +100,7 @@ func (p Process) Stat() (Stat, bool) {
 	field := func(number int) int64 { return Int(fields[number-3]) }
 	seconds := func(number int) float64 { return float64(field(number)) / TicksPerSecond }
 	return Stat{
-		State: fields[0][0], Parent: field(4), Nice: field(19), Threads: field(20),
+		State: fields[0][0], Kernel: field(9)&kernelThread != 0, Parent: field(4), Nice: field(19), Threads: field(20),
 		User: seconds(14), System: seconds(15), ChildUser: seconds(16), ChildSystem: seconds(17),
 		IOWait: seconds(42), StartedAfterBoot: seconds(22),
 	}, true
