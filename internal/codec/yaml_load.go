@@ -25,6 +25,26 @@ func LoadYAML(text string) (any, error) {
 	return (&yamlBuilder{}).build(root)
 }
 
+// LoadYAMLMarking is LoadYAML, with each string that was written without
+// quotes or a block indicator passed through plain.
+func LoadYAMLMarking(text string, plain func(string) string) (any, error) {
+	root, err := parseYAML(text)
+	if root == nil {
+		return nil, err
+	}
+	markPlain(root, plain)
+	return (&yamlBuilder{}).build(root)
+}
+
+func markPlain(n *yaml.Node, plain func(string) string) {
+	if n.Kind == yaml.ScalarNode && n.Style == 0 {
+		n.Value = plain(n.Value)
+	}
+	for _, child := range n.Content {
+		markPlain(child, plain)
+	}
+}
+
 // KeyLines returns the line of each top-level key, or nil if text is not a YAML mapping.
 func KeyLines(text string) map[string]int {
 	root, _ := parseYAML(text)

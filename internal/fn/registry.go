@@ -58,3 +58,15 @@ type NotAvailableError struct {
 }
 
 func (e *NotAvailableError) Error() string { return "'" + e.Name + "' is not available." }
+
+// HasModule reports whether any function's name starts with module and a dot.
+func (r *Registry) HasModule(module string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for name := range r.funcs {
+		if rest, ok := strings.CutPrefix(name, module); ok && strings.HasPrefix(rest, ".") {
+			return true
+		}
+	}
+	return false
+}

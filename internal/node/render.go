@@ -9,7 +9,12 @@ import (
 )
 
 func (n *Node) renderer() *render.Renderer {
-	return render.New(render.Options{Funcs: n.Funcs, Source: servedTemplates{n.Files}, Log: n.Log})
+	c := n.Config
+	return render.New(render.Options{Funcs: n.Funcs, Source: servedTemplates{n.Files}, Log: n.Log, Opts: c.Opts, Settings: render.Settings{
+		Pipeline: c.Renderer, Allowed: c.RendererWhitelist, Denied: c.RendererBlacklist,
+		AllowUndefined: c.AllowUndefined, MaxSteps: c.RenderMaxSteps,
+		GPGKeyDir: c.GPGKeyDir, GPGMayFail: !c.GPGMustSucceed,
+	}})
 }
 
 // servedTemplates reads imports and includes from the file server.

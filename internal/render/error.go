@@ -23,7 +23,8 @@ type Error struct {
 	// Chain lists the imports, includes and macro calls that led to File, innermost first.
 	Chain []Place
 
-	err error
+	err      error
+	imported bool
 }
 
 func (e *Error) Error() string {
@@ -32,7 +33,7 @@ func (e *Error) Error() string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s; line %d", e.Cause, e.Line)
-	if len(e.Chain) > 0 {
+	if e.imported {
 		fmt.Fprintf(&text, " of %s", e.File)
 	}
 	for _, place := range e.Chain {

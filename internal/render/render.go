@@ -4,9 +4,7 @@ package render
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"strings"
 
 	"brine/internal/fn"
 	"brine/internal/value"
@@ -25,20 +23,19 @@ type Options struct {
 	Funcs  *fn.Registry
 	Source Source
 	Log    *slog.Logger
+	// Opts is the configuration, for Check, which has no call to take it from.
+	Opts *value.Dict
 	Settings
 }
 
-// Settings are the options that users set in the configuration.
+// Settings are the options that users set in the configuration. Jinja's
+// own come from each call's Opts, where a state run puts the master's.
 type Settings struct {
 	// Pipeline renders a file without a shebang line; empty means "jinja|yaml".
 	Pipeline string
 	// Allowed, unless empty, and Denied say which renderers may run.
 	Allowed, Denied []string
-	// JinjaEnv and JinjaSLSEnv hold Jinja's options for files and for SLS files.
-	JinjaEnv, JinjaSLSEnv *value.Dict
-	// TrimBlocks and LstripBlocks switch those options on in both.
-	TrimBlocks, LstripBlocks bool
-	AllowUndefined           bool
+	AllowUndefined  bool
 	// MaxSteps bounds the work of one render; zero means the engine's default.
 	MaxSteps  int64
 	GPGKeyDir string
@@ -77,7 +74,8 @@ func (req *Request) name() string {
 
 // Renderer renders requests. It is safe for concurrent use.
 type Renderer struct {
-	opts Options
+	opts  Options
+	cache templateCache
 }
 
 // New returns a Renderer.
@@ -89,16 +87,4 @@ func New(opts Options) *Renderer {
 		opts.Funcs = &fn.Registry{}
 	}
 	return &Renderer{opts: opts}
-}
-
-// Data runs the pipeline that the first line names, or else the default one.
-// The result is mutable. It is an empty dict for a file with nothing in it,
-// and a string if the pipeline ends in text.
-func (r *Renderer) Data(ctx context.Context, call fn.Call, req Request) (any, error) {
-	return nil, fmt.Errorf("the renderer %q is not available", strings.TrimSpace(r.opts.Pipeline))
-}
-
-// Text renders a template for "template: jinja" and its like.
-func (r *Renderer) Text(ctx context.Context, call fn.Call, engine string, req Request) (string, error) {
-	return "", fmt.Errorf("the template engine %q is not available", engine)
 }

@@ -1,0 +1,147 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"brine/internal/codec"
+	"brine/internal/jinja"
+	"brine/internal/value"
+)
+
+// Document is a rendered file whose structure was parsed before any untrusted
+// text was put into it.
+type Document struct {
+	// Data has placeholders in its strings and keys. Fill replaces them.
+	Data any
+
+	text  string
+	spans jinja.Spans
+}
+
+// bareMark ends a string with placeholders that was written without quotes. It
+// is not UTF-8, so no file can hold it.
+const bareMark = "\xff"
+
+// Text returns the file as Jinja rendered it, for display only.
+func (d *Document) Text() string { return d.spans.Expand(d.text) }
+
+func (d *Document) parse(format, text string) (any, error) {
+	switch {
+	case d.spans.In(text): // JSON is YAML too
+		return codec.LoadYAMLMarking(text, func(scalar string) string {
+			if d.spans.In(scalar) {
+				return scalar + bareMark
+			}
+			return scalar
+		})
+	case format == "json" && strings.TrimSpace(text) != "":
+		return codec.LoadJSON(text)
+	}
+	return codec.LoadYAML(text)
+}
+
+// Holds reports whether a part of Data has untrusted text in it.
+func (d *Document) Holds(v any) bool {
+	switch t := v.(type) {
+	case string:
+		return d.spans.In(t)
+	case *value.List:
+		return slices.ContainsFunc(t.Items(), d.Holds)
+	case *value.Dict:
+		for key, item := range t.All() {
+			if d.Holds(key) || d.Holds(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Keyword reads a string of Data as name=value, if the file's author wrote the
+// name and the sign. The value is typed as on the command line, and is still to be filled.
+func (d *Document) Keyword(word string) (name string, v any, ok bool) {
+	name, text, ok := codec.CutKeyword(strings.TrimSuffix(word, bareMark))
+	if !ok || d.Holds(name) {
+		return "", nil, false
+	}
+	if v = codec.ParseArg(text); !d.Holds(text) {
+		return name, v, true
+	}
+	if _, isText := v.(string); isText && strings.ContainsAny(text, "#\t\r\n") {
+		return name, text, true
+	}
+	if typed, err := d.parse("yaml", text); err == nil && value.TypeName(typed) == value.TypeName(v) {
+		v = typed
+	}
+	return name, v, true
+}
+
+// Fill returns a part of Data with the untrusted text in place. It fails if that makes two keys the same.
+func (d *Document) Fill(v any) (any, error) {
+	if len(d.spans) == 0 {
+		return v, nil
+	}
+	switch t := v.(type) {
+	case string:
+		return d.fillText(t), nil
+	case *value.List:
+		list := value.NewList(t.Len())
+		for _, item := range t.Items() {
+			filled, err := d.Fill(item)
+			if err != nil {
+				return nil, err
+			}
+			list.Append(filled)
+		}
+		return list, nil
+	case *value.Dict:
+		return d.fillDict(t)
+	}
+	return v, nil
+}
+
+func (d *Document) fillDict(source *value.Dict) (any, error) {
+	dict := value.NewDict(source.Len())
+	for key, item := range source.All() {
+		if form, ok := key.(string); ok {
+			key = d.fillText(form)
+		}
+		if !value.Hashable(key) || dict.Has(key) {
+			return nil, fmt.Errorf("found conflicting or unacceptable key '%s'", value.Str(key))
+		}
+		filled, err := d.Fill(item)
+		if err != nil {
+			return nil, err
+		}
+		dict.Set(key, filled)
+	}
+	return dict, nil
+}
+
+func (d *Document) fillText(form string) any {
+	form, bare := strings.CutSuffix(form, bareMark)
+	if !bare {
+		return d.spans.Expand(form)
+	}
+	if span := d.spans.Only(form); span != nil && span.Encoded {
+		return value.Clone(span.Value)
+	}
+	return lossless(d.spans.Expand(form))
+}
+
+// lossless gives bare text the type that YAML would, if it prints the same again.
+func lossless(text string) any {
+	switch text {
+	case "true", "True", "false", "False":
+		return text[1] == 'r'
+	}
+	if n, ok := jinja.ParseInt(text, 10); ok && value.Repr(n) == text {
+		return n
+	}
+	if f, ok := jinja.ParseFloat(text); ok && strings.Contains(text, ".") && value.FormatFloat(f) == text {
+		return f
+	}
+	return text
+}

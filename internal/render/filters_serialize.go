@@ -1,0 +1,135 @@
+package render
+
+import (
+	"strings"
+
+	"brine/internal/codec"
+	"brine/internal/jinja"
+	"brine/internal/value"
+)
+
+func addSerializers(env *jinja.Env) {
+	l, strict := env.Filters, jinja.PassesUndefined
+	l.Add("json(value, sort_keys=True, indent=None)", strict, func(c *jinja.Call) any {
+		return encodeJSON(c, codec.DumpJSON(jinja.Export(c.Args[0]), jsonOptions(c, 1, 2)))
+	})
+	l.Add("tojson(value, indent=None, sort_keys=False, ensure_ascii=True, separators=None)", strict, func(c *jinja.Call) any {
+		opts := jsonOptions(c, 2, 1)
+		if opts.ASCII = c.Bool(3); c.Args[4] != nil && len(c.Each(4)) == 2 {
+			opts.ItemSeparator, opts.KeySeparator = c.Str(c.Each(4)[0]), c.Str(c.Each(4)[1])
+		}
+		forHTML := strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`, "'", `\u0027`)
+		return encodeJSON(c, forHTML.Replace(codec.DumpJSON(jinja.Export(c.Args[0]), opts)))
+	})
+	l.Add("yaml(value, flow_style=True)", strict, func(c *jinja.Call) any { return encodeYAML(c, jinja.Export(c.Args[0])) })
+	l.Add("dict_to_sls_yaml_params(value, flow_style=False)", strict, func(c *jinja.Call) any {
+		params := value.NewList(0)
+		for key, v := range c.Dict(0).All() {
+			params.Append(value.DictOf(key, jinja.Export(v)))
+		}
+		return encodeYAML(c, params)
+	})
+	l.Add("python(value)", strict, func(c *jinja.Call) any {
+		data := jinja.Export(c.Args[0])
+		return c.Encoded(codec.DumpPretty(data, codec.PrettyOptions{Indent: 1}), func() any { return data })
+	})
+	for name, style := range map[string]byte{"yaml_dquote": '"', "yaml_squote": '\''} {
+		l.Add(name+"(text)", 0, func(c *jinja.Call) any {
+			return c.Encoded(yamlScalar(c.Text(0), style), func() any { return c.Text(0) })
+		})
+	}
+	l.Add("yaml_encode(data)", strict, func(c *jinja.Call) any {
+		var style byte
+		switch c.Args[0].(type) {
+		case *value.List, *value.Dict:
+			c.Mismatch(0, "a scalar")
+		case string:
+			style = '"'
+		}
+		return c.Encoded(yamlScalar(c.Args[0], style), func() any { return c.Args[0] })
+	})
+	l.Add("load_text(value)", jinja.Transparent, func(c *jinja.Call) any { return c.Invoke(l["string"], c.Args, nil) })
+	for _, format := range []string{"yaml", "json"} {
+		l.Add("load_"+format+"(value)", strict, func(c *jinja.Call) any { return loadData(c, format) })
+	}
+}
+
+func jsonOptions(c *jinja.Call, sortKeys, indent int) codec.JSONOptions {
+	opts := codec.JSONOptions{SortKeys: c.Bool(sortKeys), Multiline: c.Args[indent] != nil}
+	if opts.Multiline {
+		opts.Indent = min(c.Int(indent), 64)
+	}
+	return opts
+}
+
+func encodeJSON(c *jinja.Call, text string) any {
+	return c.Encoded(text, func() any {
+		data, err := codec.LoadJSON(text)
+		c.Check(err)
+		return data
+	})
+}
+
+func encodeYAML(c *jinja.Call, data any) any {
+	opts := codec.YAMLOptions{SortKeys: true}
+	if c.Args[1] == nil {
+		opts.Flow = codec.FlowLeaves
+	} else if c.Bool(1) {
+		opts.Flow = codec.FlowAlways
+	}
+	return c.Encoded(dumpYAML(data, opts), func() any { return data })
+}
+
+func dumpYAML(v any, opts codec.YAMLOptions) string {
+	return strings.TrimSuffix(strings.TrimSpace(codec.DumpYAML(v, opts)), "\n...")
+}
+
+func yamlScalar(v any, style byte) string {
+	return dumpYAML(v, codec.YAMLOptions{Style: style, Width: -1})
+}
+
+// loadData parses text. What is untrusted in a block that the template wrote stays data there too.
+func loadData(c *jinja.Call, format string) any {
+	text, doc := c.Binary(0), &Document{}
+	if form, spans, ok := c.Form(); ok {
+		text, doc.spans = form, spans
+	}
+	c.Spend(len(text) / 2)
+	data, err := doc.parse(format, text)
+	if err == nil {
+		data, err = doc.Fill(data)
+	}
+	if err != nil {
+		c.Fail("Encountered error loading %s: %s", format, doc.spans.Expand(err.Error()))
+	}
+	return data
+}
+
+// display prints a container as Python does, except that a dict's strings
+// with line breaks or tabs are double-quoted, so that YAML reads them back.
+func display(v any) string { return value.Str(quoteBreaks(v)) }
+
+type verbatim string
+
+func (v verbatim) Repr() string { return string(v) }
+
+func quoteBreaks(v any) any {
+	switch t := v.(type) {
+	case *value.List:
+		list := t.Copy()
+		for i, item := range t.Items() {
+			list.Set(i, quoteBreaks(item))
+		}
+		return list
+	case *value.Dict:
+		dict := t.Copy()
+		for key, item := range t.All() {
+			if text, ok := item.(string); ok && strings.ContainsAny(text, "\n\r\t") {
+				item = verbatim(yamlScalar(text, '"'))
+			}
+			dict.Set(key, quoteBreaks(item))
+		}
+		return dict
+	}
+	return v
+}
