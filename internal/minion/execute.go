@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"brine/internal/bind"
@@ -135,10 +134,11 @@ func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
 	if value.Truth(j.Returner) {
 		m.log.Warn("A job names a returner, and Brine has none: the result goes to the master only", "jid", j.JID)
 	}
-	args, kwargs := fn.SplitArgs(value.Clone(list).Items())
+	list = value.Clone(list)
 	if !j.Literal {
-		args, kwargs = takeKeywords(args, kwargs)
+		markKeywords(list)
 	}
+	args, kwargs := fn.SplitArgs(list.Items())
 	call := m.node.NewCall(j.JID, j.User)
 	result, err := m.guardedCall(j.ctx, call, name, args, kwargs)
 	if missing, ok := errors.AsType[*fn.NotAvailableError](err); ok && missing.Name == name {
@@ -151,17 +151,15 @@ func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
 	return fn.Outcome(name, result, err)
 }
 
-// takeKeywords reads positional text of the form name=value as a keyword, as a Python minion does.
-func takeKeywords(args []any, kwargs *value.Dict) ([]any, *value.Dict) {
-	kwargs = kwargs.Copy()
-	return slices.DeleteFunc(args, func(arg any) bool {
+// markKeywords reads text of the form name=value as a keyword, as a Python
+// minion does. What fn.Positional wrapped is not text yet, and so stays positional.
+func markKeywords(list *value.List) {
+	for i, arg := range list.Items() {
 		word, _ := arg.(string)
-		name, text, keyword := codec.CutKeyword(word)
-		if keyword {
-			kwargs.Set(name, codec.ParseArg(text))
+		if name, text, ok := codec.CutKeyword(word); ok {
+			list.Set(i, value.DictOf(fn.KwargMarker, true, name, codec.ParseArg(text)))
 		}
-		return keyword
-	}), kwargs
+	}
 }
 
 // guardedCall keeps a fault in one function from ending the daemon.
