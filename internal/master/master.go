@@ -5,7 +5,6 @@ package master
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -78,16 +77,4 @@ func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
 		return nil, errors.Join(err, store.Close())
 	}
 	return m, nil
-}
-
-func (m *Master) newNode() (*node.Node, error) {
-	cfg, err := m.cfg.AsMinion()
-	if err != nil {
-		return nil, err
-	}
-	n := node.New(node.Options{Config: cfg, Log: m.log})
-	if err := n.RefreshGrains(context.Background()); err != nil {
-		return nil, fmt.Errorf("collecting the master's grains: %w", err)
-	}
-	return n, nil
 }

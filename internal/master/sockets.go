@@ -18,7 +18,7 @@ func (m *Master) listenEvents() (*eventsock.Server, error) {
 	}
 	return eventsock.Listen(eventsock.Options{
 		PubPath:  filepath.Join(m.cfg.SockDir, "master_event_pub.ipc"),
-		PullPath: filepath.Join(m.cfg.SockDir, "master_event_pull.ipc"),
+		PullPath: m.pullSocket(),
 		PubMode:  0o660, Framing: framing, Log: m.log,
 		Feed: func(ctx context.Context, out *eventsock.Writer) error {
 			return m.follow(ctx, m.bus.Head(), func(e *journal.Event) error { return out.Write(e.Tag, e.Packed) }, out.Flush)

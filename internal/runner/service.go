@@ -84,6 +84,9 @@ func (s Spec) kind() string {
 	return "runner"
 }
 
+// Name is the function as events and the job cache show it, such as runner.jobs.active.
+func (s Spec) Name() string { return s.kind() + "." + s.Fun }
+
 // Run is a prepared run.
 type Run struct {
 	Spec
@@ -119,7 +122,7 @@ func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
 	if spec.Kwargs.Len() > 0 {
 		arguments.Append(value.Clone(spec.Kwargs))
 	}
-	name := spec.kind() + "." + spec.Fun
+	name := spec.Name()
 	run = &Run{Spec: spec, Tag: prefix + spec.JID, function: function, done: make(chan struct{}),
 		summary: value.DictOf("fun", name, "jid", spec.JID, "user", spec.User, "fun_args", Conceal(arguments))}
 	run.load = value.DictOf("fun", name, "arg", run.summary.Get("fun_args"), "tgt", s.opts.ID, "tgt_type", "list", "user", spec.User, "jid", spec.JID)
