@@ -27,6 +27,9 @@ const bareMark = "\xff"
 // Text returns the file as Jinja rendered it, for display only.
 func (d *Document) Text() string { return d.spans.Expand(d.text) }
 
+// Expand puts the untrusted text into a string of Data, and never changes its type.
+func (d *Document) Expand(text string) string { return d.spans.Expand(strings.ReplaceAll(text, bareMark, "")) }
+
 func (d *Document) parse(format, text string) (any, error) {
 	switch {
 	case d.spans.In(text): // JSON is YAML too

@@ -77,9 +77,6 @@ func callSalt(c *jinja.Call, name string, args []any, kwargs *value.Dict) any {
 		c.RequireDefined(value.ListFrom(args))
 		c.RequireDefined(kwargs)
 	}
-	if name == "cmd.run" && !kwargs.Has("python_shell") {
-		name = "cmd.shell"
-	}
 	result, err := j.opts.Funcs.Call(j.ctx, call, name, args, kwargs)
 	if err != nil {
 		c.RequireDefined(value.ListFrom(args))
