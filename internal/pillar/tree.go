@@ -32,7 +32,10 @@ func (c *compilation) addTree(pillar, known *value.Dict) {
 				}
 			}
 		}
-		for _, glob := range assigned.Names {
+		for i, glob := range assigned.Names {
+			if slices.Contains(assigned.Names[:i], glob) {
+				continue
+			}
 			for _, sls := range env.expand(glob) {
 				c.merge(pillar, env.load(sls, nil))
 			}

@@ -42,7 +42,7 @@ type result struct {
 	extra    *value.Dict
 	// notRun marks a state that its requisites held back, and guarded one that onlyif, unless or creates did.
 	notRun, guarded bool
-	// unplaced marks a call that could not be made at all, for which Salt reports no SLS.
+	// unplaced marks a call that could not be made at all, for which Salt reports no SLS and no ID.
 	unplaced bool
 	started  time.Time
 	duration time.Duration
@@ -83,11 +83,11 @@ func (r *result) dict(c *Chunk, runNum int) *value.Dict {
 	d.Update(r.extra)
 	if !r.unplaced {
 		d.Set(slsKey, c.Low.Get(slsKey))
+		d.Set("__id__", c.ID)
 	}
 	d.Set("__run_num__", runNum)
 	d.Set("start_time", r.started.Format("15:04:05.000000"))
 	d.Set("duration", float64(r.duration.Microseconds())/1000)
-	d.Set("__id__", c.ID)
 	if value.Truth(c.Low.Get("no_log")) {
 		d.Set("comment", masked(r.comment))
 		d.Set("changes", masked(d.Get("changes")))

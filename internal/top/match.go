@@ -10,6 +10,7 @@ import (
 )
 
 // Assignment lists the SLS names, which may be globs, that a minion gets from one environment.
+// A name that several rules give is there several times.
 type Assignment struct {
 	Env   string
 	Names []string
@@ -27,18 +28,12 @@ type Matcher struct {
 // Assign returns what the rules give the minion, with environments in the order first matched.
 func (m Matcher) Assign(rules []Rule) []Assignment {
 	var assigned []Assignment
-	seen := map[[2]string]bool{}
 	add := func(env string, names ...string) {
 		at := slices.IndexFunc(assigned, func(a Assignment) bool { return a.Env == env })
 		if at < 0 {
 			at, assigned = len(assigned), append(assigned, Assignment{Env: env})
 		}
-		for _, name := range names {
-			if key := [2]string{env, name}; !seen[key] {
-				seen[key] = true
-				assigned[at].Names = append(assigned[at].Names, name)
-			}
-		}
+		assigned[at].Names = append(assigned[at].Names, names...)
 	}
 	for _, rule := range rules {
 		m.apply(rule, add)
