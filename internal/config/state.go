@@ -7,13 +7,14 @@ import (
 
 // States holds the options of the state engine and of pillar.
 type States struct {
+	Saltenv *string `salt:"saltenv,alias=environment" doc:"The only environment that a highstate uses."`
+
 	StateRuns
 	Pillars
 }
 
 // StateRuns holds the options of a state run. A master's own replace some of its minions'.
 type StateRuns struct {
-	Saltenv            *string     `salt:"saltenv,alias=environment" doc:"The only environment that a highstate uses."`
 	LockSaltenv        bool        `salt:"lock_saltenv" doc:"Refuse any other environment than saltenv."`
 	Test               bool        `salt:"test" doc:"Make every run a test unless it says test=False."`
 	Failhard           bool        `salt:"failhard" doc:"End a run at its first failure."`
