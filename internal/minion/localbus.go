@@ -51,14 +51,20 @@ func (b *localBus) publish(tag string, data *value.Dict) {
 	}
 }
 
-func (b *localBus) feed(ctx context.Context, out *eventsock.Writer) error {
-	queue := make(chan localEvent, listenerQueue)
+// subscribe returns a queue of events, which is closed if it overflows.
+func (b *localBus) subscribe(size int) chan localEvent {
+	queue := make(chan localEvent, size)
 	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.listeners == nil {
 		b.listeners = map[chan localEvent]struct{}{}
 	}
 	b.listeners[queue] = struct{}{}
-	b.mu.Unlock()
+	return queue
+}
+
+func (b *localBus) feed(ctx context.Context, out *eventsock.Writer) error {
+	queue := b.subscribe(listenerQueue)
 	defer func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()

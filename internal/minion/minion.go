@@ -82,6 +82,10 @@ func (m *Minion) wire(ctx context.Context) error {
 
 // serve stops in order: intake and sensors, running jobs, the spools' last entries, the links.
 func (m *Minion) serve(ctx context.Context, started func(), reloads <-chan os.Signal) error {
+	reactor, err := m.newReactor()
+	if err != nil {
+		return err
+	}
 	sockets, err := m.listen()
 	if err != nil {
 		return err
@@ -104,7 +108,7 @@ func (m *Minion) serve(ctx context.Context, started func(), reloads <-chan os.Si
 	for _, master := range m.masters {
 		start(&links, linked, func(ctx context.Context) error { return m.stayConnected(ctx, master) })
 	}
-	for _, run := range []func(context.Context) error{m.takeJobs, m.runSensors, m.keepHouse} {
+	for _, run := range []func(context.Context) error{m.takeJobs, m.runSensors, m.keepHouse, reactor} {
 		start(&intake, ctx, run)
 	}
 	start(&intake, ctx, func(ctx context.Context) error { return m.followReloads(ctx, reloads) })

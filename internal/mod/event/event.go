@@ -14,6 +14,7 @@ import (
 	"brine/internal/eventsock"
 	"brine/internal/fn"
 	"brine/internal/proto"
+	"brine/internal/reaction"
 	"brine/internal/unixsock"
 	"brine/internal/value"
 )
@@ -136,7 +137,7 @@ type fireArgs struct {
 }
 
 // fire is False when no minion runs.
-func (m *Module) fire(ctx context.Context, _ fn.Call, a fireArgs) (bool, error) {
+func (m *Module) fire(ctx context.Context, call fn.Call, a fireArgs) (bool, error) {
 	socket, err := unixsock.Dial(ctx, m.LocalSocket)
 	if err != nil {
 		m.Log.Debug("No minion listens for local events", "err", err)
@@ -144,6 +145,9 @@ func (m *Module) fire(ctx context.Context, _ fn.Call, a fireArgs) (bool, error) 
 	}
 	data := a.Data.Copy()
 	data.Set("_stamp", proto.Stamp(time.Now()))
+	if call.User == reaction.User {
+		data.Set("__pub_jid", call.JID) // so that the minion's reactor can end a loop
+	}
 	_, err = socket.Write(eventsock.AppendFrame(nil, eventsock.Prefixed, a.Tag, codec.Pack(data)))
 	return err == nil, errors.Join(err, socket.Close())
 }
