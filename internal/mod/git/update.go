@@ -38,8 +38,7 @@ func (c *clone) planUpdate(ctx context.Context) (plan state.Plan, err error) {
 	actions := u.forecast(ctx, arrived, present, plan.Changes)
 	switch {
 	case arrived && u.dirty && c.ForceReset != true:
-		plan.Comment += ", but with uncommitted changes. Set 'force_reset' to True to purge uncommitted changes."
-		return plan, nil
+		return state.Unchanged("%s, but with uncommitted changes. Set 'force_reset' to True to purge uncommitted changes.", plan.Comment), nil
 	case !arrived && present && !c.UpdateHead && !u.switches:
 		return state.Unchanged("%s is already present and local HEAD (%s) does not match, but update_head=False. HEAD has not been updated locally.", c.where, short(u.head)), nil
 	case len(actions) == 0:
