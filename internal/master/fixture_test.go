@@ -28,13 +28,13 @@ var testPair = sync.OnceValues(func() (*pki.Pair, error) { return pki.Generate(2
 // Tests speak as a minion where the transport would, after it has authenticated one.
 type site struct {
 	*Master
-	t      *testing.T
+	t      testing.TB
 	dir    string
 	client client.Client
 	stop   func()
 }
 
-func newSite(t *testing.T, options string) *site {
+func newSite(t testing.TB, options string) *site {
 	s := &site{t: t, dir: t.TempDir()}
 	s.write("master", fmt.Sprintf("root_dir: %[1]s\ninterface: 127.0.0.1\nmaster: 127.0.0.1\nret_port: 0\npublish_port: 0\nid: boss\n"+
 		"enable_fqdns_grains: false\nfile_roots: {base: [%[1]s/srv]}\npillar_roots: {base: [%[1]s/pillar]}\n%s", s.dir, options))

@@ -59,12 +59,12 @@ func (s *sender) sentAt(load *value.Dict, now time.Time) time.Time {
 // earlier returns the request that r repeats, or nil.
 func (s *sender) earlier(r *request) *request {
 	for _, first := range slices.Backward(s.recent) {
-		age := r.sent.Sub(first.sent)
-		if first.identity != r.identity || age > resendWindow {
+		if first.identity != r.identity {
 			continue
 		}
+		age := r.sent.Sub(first.sent)
 		inDoubt := first.answered.IsZero() || first.answered.Sub(first.sent) >= resendAfter
-		if r.identity&uniqueBit != 0 || inDoubt && age >= resendAfter {
+		if age <= resendWindow && (r.identity&uniqueBit != 0 || inDoubt && age >= resendAfter) {
 			return first
 		}
 		return nil
