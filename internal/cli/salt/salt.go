@@ -206,8 +206,9 @@ func withoutSecrets(option any) any {
 		masked := value.NewDict(t.Len())
 		for key, item := range t.All() {
 			name := strings.ToLower(value.Str(key))
-			secret := slices.ContainsFunc([]string{"pass", "secret", "token", "key"}, func(word string) bool { return strings.Contains(name, word) })
-			if _, isSwitch := item.(bool); secret && !isSwitch && name != "keysize" && value.Truth(item) {
+			secret := strings.HasSuffix(name, "key") ||
+				slices.ContainsFunc([]string{"pass", "secret", "token"}, func(word string) bool { return strings.Contains(name, word) })
+			if _, isSwitch := item.(bool); secret && !isSwitch && value.Truth(item) {
 				item = "**********"
 			}
 			masked.Set(key, withoutSecrets(item))
