@@ -59,6 +59,8 @@ func TestUsersAndGroups(t *testing.T) {
 		"Updated user ada", `{"groups":["ada"],"roomnumber":"7","passwd":"XXX-REDACTED-XXX"}`)
 	converge(t, `group.present: [name: crew, addusers: [ada]]`,
 		"The following group attributes are set to be changed:\naddusers: ['ada']\n", `{"Final":"Allchangesappliedsuccessfully"}`)
+	converge(t, `user.present: [name: eve, gid: crew, groups: [crew]]`, "New user eve created", "")
+	expect(t, "getent group crew; userdel eve", "crew:x:4000:ada")
 	refuse(t, `user.present: [name: ada, uid: 4002]`, "Changing uid (4001 -> 4002) not permitted")
 	refuse(t, `user.present: [name: bob, groups: [nope]]`, "The following group(s) are not present: nope")
 	refuse(t, `user.present: [name: --help]`, "Failed to create new user --help")

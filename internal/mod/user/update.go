@@ -99,10 +99,7 @@ func (u *update) compareGroups(ctx context.Context, a presentArgs, now record, p
 	if !a.RemoveGroups {
 		wanted = append(wanted, now.Groups...)
 	}
-	hasGID := func(name string, gid int) bool {
-		group, err := accounts.LookupGroup(ctx, name)
-		return err == nil && group.GID == gid || name == strconv.Itoa(gid)
-	}
+	hasGID := func(name string, gid int) bool { return isGroup(ctx, name, strconv.Itoa(gid)) }
 	wanted = slices.DeleteFunc(wanted, func(name string) bool {
 		return hasGID(name, primary) || hasGID(name, now.GID) && !slices.Contains(a.groups(), name)
 	})

@@ -194,6 +194,9 @@ func add(ctx context.Context, a accountArgs) error {
 			a.GID = a.Name
 		}
 	}
+	if groups := a.groups(); len(groups) == 1 && isGroup(ctx, groups[0], a.GID) {
+		a.Groups = nil // as in Salt, the primary group alone is not listed as a supplementary one too
+	}
 	var options []string
 	for _, option := range [][2]string{
 		{"--shell", a.Shell}, {"--uid", string(a.UID)}, {"--gid", a.GID}, {"--home-dir", a.Home},
@@ -213,6 +216,12 @@ func add(ctx context.Context, a accountArgs) error {
 		}
 	}
 	return accounts.Administer(ctx, "useradd", a.Name, options...)
+}
+
+// isGroup reports whether id, a name or a GID, means the named group.
+func isGroup(ctx context.Context, name, id string) bool {
+	group, err := accounts.LookupGroup(ctx, name)
+	return name == id || err == nil && strconv.Itoa(group.GID) == id
 }
 
 type deleteArgs struct {
