@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"brine/internal/bind"
@@ -28,11 +29,11 @@ func write(t testing.TB, path, text string) {
 type master struct {
 	roots    *Roots
 	cfg      config.Common
-	requests int
+	requests atomic.Int32
 }
 
 func (m *master) Request(_ context.Context, cmd string, load *value.Dict) (any, error) {
-	if m.requests++; cmd == CmdReceive {
+	if m.requests.Add(1); cmd == CmdReceive {
 		return Receive(&m.cfg, "web1", load) == nil, nil
 	}
 	answer, err := m.roots.Serve(cmd, load)
@@ -73,8 +74,8 @@ func TestOneJobAsksOnceForManyFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if m.requests > siblingsAfter {
-		t.Errorf("%d requests", m.requests)
+	if m.requests.Load() > siblingsAfter {
+		t.Errorf("%d requests", m.requests.Load())
 	}
 }
 

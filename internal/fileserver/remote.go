@@ -128,23 +128,54 @@ func (remote) forget(call fn.Call, ref Ref) { fn.Forget(call.Memo, infoKey(ref))
 
 const unknownSize = -1
 
+// readAhead is how many parts of a file are on their way at once.
+const readAhead = 4
+
+type part struct {
+	Data string `salt:"data"`
+	Dest string `salt:"dest"`
+	err  error
+}
+
+func (r remote) askPart(ctx context.Context, ref Ref, offset int64) <-chan part {
+	answer := make(chan part, 1)
+	go func() {
+		var p part
+		if p.err = r.ask(ctx, cmdServe, request{Saltenv: ref.Saltenv, Path: ref.Path, Loc: &offset}, &p); p.err == nil && p.Dest == "" {
+			p.err = &NotFoundError{Ref: ref}
+		}
+		answer <- p
+	}()
+	return answer
+}
+
 // send stops at size, which saves the request that would only find the end.
+// It expects each part to be as long as the last, and asks again when one is not.
 func (r remote) send(ctx context.Context, w io.Writer, ref Ref, size int64) error {
+	asked := map[int64]<-chan part{}
+	defer func() {
+		for _, answer := range asked {
+			<-answer
+		}
+	}()
 	for offset := int64(0); size == unknownSize || offset < size; {
-		var part struct {
-			Data string `salt:"data"`
-			Dest string `salt:"dest"`
+		if asked[offset] == nil {
+			asked[offset] = r.askPart(ctx, ref, offset)
 		}
-		if err := r.ask(ctx, cmdServe, request{Saltenv: ref.Saltenv, Path: ref.Path, Loc: &offset}, &part); err != nil {
+		p := <-asked[offset]
+		if delete(asked, offset); p.err != nil || p.Data == "" {
+			return p.err
+		}
+		step := int64(len(p.Data))
+		offset += step
+		for next := offset; next < size && len(asked) < readAhead; next += step {
+			if asked[next] == nil {
+				asked[next] = r.askPart(ctx, ref, next)
+			}
+		}
+		if _, err := io.WriteString(w, p.Data); err != nil {
 			return err
 		}
-		if part.Dest == "" {
-			return &NotFoundError{Ref: ref}
-		}
-		if _, err := io.WriteString(w, part.Data); err != nil || part.Data == "" {
-			return err
-		}
-		offset += int64(len(part.Data))
 	}
 	return nil
 }
