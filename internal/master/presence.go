@@ -23,7 +23,9 @@ const presencePause = 200 * time.Millisecond
 type presence struct {
 	// signedIn holds the ids that have signed in since the start, and ours those that are Brine minions.
 	signedIn, ours sync.Map
-	changed        chan struct{}
+	// arrived holds those that have connected since the last look, however briefly.
+	arrived sync.Map
+	changed chan struct{}
 }
 
 func (p *presence) stir() {
@@ -126,18 +128,37 @@ func (m *Master) watchPresence(ctx context.Context) error {
 		case <-m.presence.changed:
 			time.Sleep(presencePause)
 		}
+		between := m.presence.takeArrivals(slices.Clone(before))
 		now, err := m.present()
 		if err != nil {
 			return err
 		}
+		if !slices.Equal(between, before) && without(between, now).Len() > 0 { // some may have come and gone
+			m.announceChange(before, between)
+			before, due = between, true
+		}
 		if !slices.Equal(now, before) {
-			m.bus.Post(proto.TagPresenceChanged, value.DictOf("new", without(now, before), "lost", without(before, now)), journal.Cause{})
+			m.announceChange(before, now)
 			due = true
 		}
 		if before = now; due {
 			m.bus.Post(proto.TagPresent, value.DictOf("present", value.ListFrom(now)), journal.Cause{})
 		}
 	}
+}
+
+func (m *Master) announceChange(before, now []string) {
+	m.bus.Post(proto.TagPresenceChanged, value.DictOf("new", without(now, before), "lost", without(before, now)), journal.Cause{})
+}
+
+// takeArrivals adds to ids those that have arrived, and sorts them.
+func (p *presence) takeArrivals(ids []string) []string {
+	for id := range p.arrived.Range {
+		p.arrived.Delete(id)
+		ids = append(ids, id.(string))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // without returns the ids that a sorted list of others lacks.

@@ -88,6 +88,7 @@ func (s minionSide) Announce(tag string, data *value.Dict) {
 
 func (s minionSide) Connected(id string) {
 	s.presence.ours.Store(id, true)
+	s.presence.arrived.Store(id, true)
 	s.jobs.Connected(id)
 	s.presence.stir()
 }
