@@ -55,7 +55,7 @@ func BenchmarkKilledService(b *testing.B) {
 	for b.Loop() {
 		before := sh(b, "systemctl show -P MainPID idle")
 		sh(b, "kill -KILL "+before)
-		time.Sleep(300 * time.Millisecond) // so that looking does not compete with the reaction
+		time.Sleep(2200 * time.Millisecond) // any sooner, and the reactor would take the next death for a loop
 		eventually(b, "systemctl is-active idle && test $(systemctl show -P MainPID idle) != "+before)
 		stamps := strings.Fields(sh(b, "systemctl show -P ActiveExitTimestampMonotonic idle; systemctl show -P InactiveExitTimestampMonotonic idle"))
 		died, _ := strconv.ParseFloat(stamps[0], 64)

@@ -129,7 +129,17 @@ func (u update) mustReset(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("Repository would be updated from %s to %s, but there are uncommitted changes. "+
 			"Set 'force_reset' to True (or 'remote-changes') to force this update and discard these changes.", short(base), short(u.goal))
 	}
-	return false, fmt.Errorf("Repository would be updated to %s, but this is not a fast-forward merge. Set 'force_reset' to True to force this update.", short(u.goal))
+	return false, fmt.Errorf("Repository would be updated to %s, but this is not a fast-forward merge. Set 'force_reset' to True to force this update.%s",
+		short(u.goal), u.branchHint(ctx))
+}
+
+func (u update) branchHint(ctx context.Context) string {
+	local := u.branch(ctx)
+	if u.Branch != "" || u.Rev == "HEAD" || u.Rev == local {
+		return ""
+	}
+	return fmt.Sprintf(" The desired rev (%[1]s) differs from the name of the local branch (%[2]s), if the desired rev is a branch name "+
+		"then a forced update could possibly be avoided by setting the 'branch' argument to '%[1]s' instead.", u.Rev, local)
 }
 
 func (u update) setURL(ctx context.Context) error {
