@@ -28,7 +28,9 @@ const bareMark = "\xff"
 func (d *Document) Text() string { return d.spans.Expand(d.text) }
 
 // Expand puts the untrusted text into a string of Data, and never changes its type.
-func (d *Document) Expand(text string) string { return d.spans.Expand(strings.ReplaceAll(text, bareMark, "")) }
+func (d *Document) Expand(text string) string {
+	return d.spans.Expand(strings.ReplaceAll(text, bareMark, ""))
+}
 
 func (d *Document) parse(format, text string) (any, error) {
 	switch {

@@ -17,7 +17,7 @@ var environment = sync.OnceValue(func() *jinja.Env {
 	env := jinja.NewEnv()
 	env.Display = display
 	for _, add := range []func(*jinja.Env){
-		addSerializers, addGlobals,
+		addSerializers, addGlobals, addTextFilters, addDataFilters, addHostFilters, addNetworkFilters,
 	} {
 		add(env)
 	}
