@@ -86,7 +86,7 @@ func (m *Minion) runScheduled(ctx context.Context, planned schedule.Job) {
 	}
 	j := &job{Job: proto.Job{
 		Fun: planned.Function, Arg: fn.JoinArgs(planned.Args, planned.Kwargs), Target: m.cfg.ID, TargetType: "glob",
-		JID: proto.NewJID(), Returner: "", Literal: true,
+		JID: proto.NewJID(), Returner: "",
 	}, own: true, hidden: !planned.Listed, extra: value.NewDict(0)}
 	if planned.Metadata != nil {
 		j.Metadata = planned.Metadata

@@ -135,7 +135,7 @@ func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
 		m.log.Warn("A job names a returner, and Brine has none: the result goes to the master only", "jid", j.JID)
 	}
 	list = value.Clone(list)
-	if !j.Literal {
+	if !j.own {
 		markKeywords(list)
 	}
 	args, kwargs := fn.SplitArgs(list.Items())

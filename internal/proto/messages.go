@@ -30,8 +30,6 @@ type Job struct {
 	Metadata   any         `salt:"metadata,omitempty"`
 	MasterID   string      `salt:"master_id,omitempty"`
 	StartEvent bool        `salt:"start_event,omitempty"`
-	// Literal keeps a positional argument of the form name=value from becoming a keyword.
-	Literal bool `salt:"literal_args,omitempty"`
 }
 
 // Return is the load of _return. For a job of several functions, Success,

@@ -34,8 +34,6 @@ var errSlowPeer = errors.New("the peer does not keep up with what is sent to it"
 type conn struct {
 	frameReader
 	raw net.Conn
-	// number tells a server's connections apart after they have ended.
-	number uint64
 	// disown lets a minion's session forget a connection that has closed.
 	disown func() bool
 	// idle is how long a read may wait for its next bytes. Zero leaves the deadline alone.

@@ -21,7 +21,6 @@ type connSet struct {
 	all       map[*conn]*list.Element
 	strangers list.List
 	limit     int
-	added     uint64
 	closed    bool
 }
 
@@ -40,8 +39,6 @@ func (s *connSet) add(c *conn) {
 	if s.closed {
 		c.close(net.ErrClosed)
 	}
-	s.added++
-	c.number = s.added
 	s.all[c] = s.strangers.PushBack(c)
 	if s.strangers.Len() > s.limit {
 		s.evictLocked()

@@ -107,7 +107,6 @@ func (s *Server) detach(link *minionLink) bool {
 	current := link.peer.link == link
 	if current {
 		link.peer.link = nil
-		s.work.Go(func() { s.handler.Disconnected(link.credential.ID) })
 	}
 	return current
 }

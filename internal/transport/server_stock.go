@@ -88,16 +88,8 @@ func (s *Server) answerSealed(ctx context.Context, c *conn, e envelope) ([]byte,
 	load.Delete("nonce")
 	load.Delete("tok")
 	req := Request{ID: e.id, Cmd: load.Text("cmd"), Load: load}
-	var result any
-	switch {
-	case !s.signatureHolds(sess, e, req):
-		result = false
-	case req.Cmd == proto.CmdEvent:
-		err = sess.once(ctx, c, load, func() error {
-			result, err = s.request(ctx, req)
-			return err
-		})
-	default:
+	var result any = false
+	if s.signatureHolds(sess, e, req) {
 		result, err = s.request(ctx, req)
 	}
 	switch {

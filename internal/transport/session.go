@@ -1,28 +1,20 @@
 package transport
 
 import (
-	"context"
 	"crypto/rsa"
-	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/binary"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
-	"brine/internal/codec"
 	"brine/internal/pki"
-	"brine/internal/value"
 )
 
 const (
 	// A generation of remembered requests ends at this count or age.
 	generationSize = 16384
 	generationAge  = 5 * time.Minute
-	recentEvents   = 32
-	// resendDelay is just under the shortest time after which a Python minion gives up on a request.
-	resendDelay = 4 * time.Second
 )
 
 // tokenText is what a minion signs to make its "tok".
@@ -40,8 +32,7 @@ type session struct {
 	token             []byte
 	current, previous generation
 	// floor is the latest ts among the requests that have been forgotten.
-	floor  int64
-	events []*sentEvent
+	floor int64
 }
 
 type generation struct {
@@ -135,59 +126,4 @@ func (sess *session) witness(sealed []byte, ts int64) freshness {
 	sess.current.seen[mac] = struct{}{}
 	sess.current.newest = max(sess.current.newest, ts)
 	return fresh
-}
-
-// sentEvent is a recent _minion_event.
-type sentEvent struct {
-	digest [sha256.Size]byte
-	conn   uint64
-	made   time.Time // by the minion's clock
-	done   chan struct{}
-	// Both are set before done is closed.
-	answered time.Time
-	err      error
-}
-
-// once runs store unless the event is a resend. A Python minion that gets no
-// answer in time sends the same load on a new connection, with a new nonce and
-// ts. It is known by its _stamp or, lacking one, by arriving sooner after the
-// first was answered than the minion could have made a second event.
-func (sess *session) once(ctx context.Context, c *conn, load *value.Dict, store func() error) error {
-	content := load.Copy()
-	content.Delete("ts")
-	event := &sentEvent{digest: sha256.Sum256(codec.Pack(content)), conn: c.number, made: time.Unix(load.Int("ts"), 0), done: make(chan struct{})}
-	arrived := time.Now()
-	defer close(event.done)
-	for _, earlier := range sess.twins(event) {
-		select {
-		case <-earlier.done:
-		case <-ctx.Done():
-			event.err = ctx.Err()
-			return event.err
-		}
-		overdue := event.made.Sub(earlier.made).Abs()-max(arrived.Sub(earlier.answered), 0) >= resendDelay
-		if earlier.err == nil && (overdue || load.Has("_stamp")) {
-			event.answered = time.Now()
-			return nil
-		}
-	}
-	event.err = store()
-	event.answered = time.Now()
-	return event.err
-}
-
-// twins records event, and returns those of the same content that came on other connections.
-func (sess *session) twins(event *sentEvent) (twins []*sentEvent) {
-	sess.mu.Lock()
-	defer sess.mu.Unlock()
-	for _, earlier := range sess.events {
-		if earlier.digest == event.digest && earlier.conn != event.conn {
-			twins = append(twins, earlier)
-		}
-	}
-	if len(sess.events) == recentEvents {
-		sess.events = slices.Delete(sess.events, 0, 1)
-	}
-	sess.events = append(sess.events, event)
-	return twins
 }
