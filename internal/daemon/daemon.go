@@ -46,6 +46,7 @@ type Control struct {
 // Ready says that the daemon serves. Call it once.
 func (c *Control) Ready() {
 	c.notify("READY=1")
+	time.AfterFunc(settleAfter, settle)
 	if c.starter != nil {
 		releaseStarter(c.starter)
 	}
