@@ -219,4 +219,4 @@ func (r *rig) announced(tag string, want int) (found []*value.Dict) {
 	return found
 }
 
-func (r *rig) Ready(string) bool { return !r.offline }
+func (r *rig) Ready() error { return nil }
