@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"brine/internal/host/run"
 	"brine/internal/jinja"
 	"brine/internal/pattern"
 	"brine/internal/value"
@@ -23,9 +22,9 @@ func addTextFilters(env *jinja.Env) {
 	l.Add("skip(data)", jinja.Shallow, func(*jinja.Call) any { return "" })
 	l.Add("quote(txt)", 0, func(c *jinja.Call) any {
 		if c.Args[0] == nil {
-			return run.Quote("")
+			return shellQuote("")
 		}
-		return run.Quote(c.Text(0))
+		return shellQuote(c.Text(0))
 	})
 	l.Add("uuid(val)", 0, func(c *jinja.Call) any {
 		return uuid.NewSHA1(uuid.MustParse(uuidNamespace), []byte(c.Binary(0))).String()
@@ -58,6 +57,17 @@ func addTextFilters(env *jinja.Env) {
 		return path.Clean(joined)
 	})
 	addRegexps(env)
+}
+
+// shellQuote is shlex.quote to the byte, since its result lands in managed files.
+func shellQuote(text string) string {
+	unsafe := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_@%+=:,./-", r)
+	}
+	if text != "" && !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'"
 }
 
 func toNumber(c *jinja.Call) any {
