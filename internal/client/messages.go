@@ -126,7 +126,7 @@ type FollowRequest struct {
 	// Match is a glob on the tag; empty matches all.
 	Match string `salt:"match,omitempty"`
 	// After is the sequence number of the last event seen. It wins over Since.
-	After int64     `salt:"after,omitempty"`
+	After int64 `salt:"after,omitempty"`
 	Since time.Time
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"iter"
@@ -228,6 +229,23 @@ func TestAFullDiskFailsCommitsAndDelaysSubmissions(t *testing.T) {
 	must(t, <-stored)
 	if events := all(t, j.Events(0)); len(events) != 1 || events[0].Tag != "kept" || events[0].Seq != 1 {
 		t.Errorf("%d events", len(events))
+	}
+}
+
+func TestLookUpsAndRetentionUseIndexes(t *testing.T) {
+	j := opened(t, Options{})
+	for query, index := range map[string]string{
+		eventsWhere("cause_jid = ?"): "events_by_jid", eventsWhere("cause_event = ?"): "events_by_event",
+		jobsWhere("cause_jid = ?"): "jobs_by_jid", jobsWhere("cause_event = ?"): "jobs_by_event",
+		pruneExpiredRows: "rows_by_expiry", pruneOldRows: "rows_by_expiry", pruneEvents: "INTEGER PRIMARY KEY (rowid<?)",
+	} {
+		steps, _, err := page(j.db, func(rows *sql.Rows) (step string, _ int, err error) {
+			err = rows.Scan(new(int), new(int), new(int), &step)
+			return step, 0, err
+		}, "EXPLAIN QUERY PLAN "+query, 1, 1)
+		if plan := strings.Join(steps, "; "); err != nil || !strings.Contains(plan, index) {
+			t.Errorf("%s: %s, %v", query, plan, err)
+		}
 	}
 }
 

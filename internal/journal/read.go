@@ -101,7 +101,16 @@ func (j *Journal) Event(seq int64) (*Event, error) {
 // EventsCausedBy yields the events with this cause's JID, or with its Event if it has no JID.
 func (j *Journal) EventsCausedBy(cause Cause) iter.Seq2[*Event, error] {
 	condition, arg := cause.condition()
-	return paged(j.db, scanEvent, seqOf, selectEvents+"WHERE seq > ? AND "+condition+" ORDER BY seq", 0, arg)
+	return paged(j.db, scanEvent, seqOf, eventsWhere(condition), 0, arg)
+}
+
+func eventsWhere(condition string) string {
+	return selectEvents + "WHERE seq > ? AND " + condition + " ORDER BY seq"
+}
+
+// The plus keeps SQLite from walking all jobs in order of jid.
+func jobsWhere(condition string) string {
+	return selectJobs + "WHERE +jid > ? AND " + condition + " ORDER BY +jid"
 }
 
 func (c Cause) condition() (string, any) {
@@ -161,7 +170,7 @@ func (j *Journal) Jobs() iter.Seq2[*Job, error] {
 // JobsCausedBy yields the jobs and runs with this cause's JID, or with its Event if it has no JID.
 func (j *Journal) JobsCausedBy(cause Cause) iter.Seq2[*Job, error] {
 	condition, arg := cause.condition()
-	return paged(j.db, scanJob, jidOf, selectJobs+"WHERE +jid > ? AND "+condition+" ORDER BY +jid", "", arg)
+	return paged(j.db, scanJob, jidOf, jobsWhere(condition), "", arg)
 }
 
 // Entry is a row that has been read, with its value decoded.
