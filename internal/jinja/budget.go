@@ -161,6 +161,8 @@ func (s *State) surveyValue(v any, found *survey, depth int) {
 	case *Set:
 		found.tainted = found.tainted || s.tainted[v]
 		s.surveyValue(t.members, found, depth+1)
+	case *view:
+		s.surveyValue(t.list, found, depth)
 	case *namespace:
 		s.surveyValue(t.fields, found, depth+1)
 	case value.Foreign: // marked text, and objects that may lead to some

@@ -44,6 +44,7 @@ func sequenceFilters() Library {
 	for _, name := range []string{"select", "reject", "selectattr", "rejectattr"} {
 		l.Add(name+"(value, *args, **kwargs)", 0, func(c *Call) any { return choose(c, name[0] == 's', strings.HasSuffix(name, "attr")) })
 	}
+	l.asView(view{generator: true}, "map", "select", "reject", "selectattr", "rejectattr", "batch", "slice", "items")
 	addOrdering(l)
 	return l
 }

@@ -192,6 +192,9 @@ func (c *Call) prepareArguments() *Undefined {
 	if traits&Shallow != 0 && (c.tainted == nil || traits&isMethod != 0) {
 		return nil
 	}
+	if traits&Shallow == 0 {
+		exhaust(first)
+	}
 	found := c.inspect(plain)
 	c.Spend(found.size / 16)
 	if c.untrusted = c.untrusted || found.tainted; traits&PassesUndefined != 0 {

@@ -56,8 +56,10 @@ func numberRange(c *Call) any {
 			c.Fail("Range too big. The sandbox blocks ranges larger than MAX_RANGE (%d).", maxRange)
 		}
 	}
-	c.Spend(list.Len())
-	return list
+	if c.Spend(list.Len()); step == 1 {
+		bounds = bounds[:2]
+	}
+	return &view{list: list, label: "range" + value.Repr(value.TupleOf(value.ListFrom(bounds).Items()...))}
 }
 
 // entries returns a new dict of the arguments, as Python's dict() reads them.

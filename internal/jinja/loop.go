@@ -17,8 +17,9 @@ type loop struct {
 	last    *value.List // the arguments of the previous call of changed
 }
 
-func (s *State) runLoop(st *statement, iterable any, outer *scope, depth int) jump {
-	iterable, tainted := s.open(iterable)
+func (s *State) runLoop(st *statement, source any, outer *scope, depth int) jump {
+	iterable, tainted := s.open(source)
+	exhaust(source)
 	l := &loop{st: st, outer: outer, items: s.Items(iterable), tainted: tainted, depth: depth}
 	inner := &scope{parent: outer}
 	// Without a condition, items that the body adds to a list are visited too.

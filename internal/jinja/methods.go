@@ -182,6 +182,9 @@ func dictMethods() Library {
 		}
 		return nil
 	})
+	for _, name := range []string{"keys", "values", "items"} {
+		l.asView(view{name: "dict_" + name}, name)
+	}
 	return l
 }
 

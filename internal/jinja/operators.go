@@ -29,6 +29,9 @@ func (s *State) Operate(operator string, a, b any) any {
 		s.Reserve(len(first) + len(second))
 		return s.textOf(first + second)
 	}
+	if keys, ok := a.(*view); ok && keys.name == "dict_keys" && operator == "-" {
+		left = s.NewSet(keys.list.Items())
+	}
 	result := s.combine(operator, left, right)
 	if result == nil {
 		if operator == "+" && (isString(left) || isList(left)) {
@@ -54,8 +57,8 @@ func (s *State) combine(operator string, a, b any) any {
 			return s.repeat(a, int(n))
 		}
 	case "-":
-		if x, ok := a.(*Set); ok && isContainer(b) {
-			return x.Select(s, s.NewSet(s.Items(b)), false)
+		if is[*Set](a) && isContainer(b) {
+			return a.(*Set).Select(s, s.NewSet(s.Items(b)), false)
 		}
 	case "+":
 		return s.join(a, b)

@@ -54,6 +54,8 @@ func (s *State) Truth(v any) bool {
 	case *Undefined:
 		s.tolerate(t)
 		return false
+	case *view:
+		return t.generator || t.list.Len() > 0
 	case *Set:
 		return t.members.Len() > 0
 	}
@@ -257,8 +259,8 @@ func Export(v any) any {
 		return dict
 	case *Set:
 		return t.members.Keys()
-	case *marked:
-		return Export(t.plain)
+	case *marked, *view:
+		return Export(unmarked(v))
 	case value.Foreign:
 		return t.Repr()
 	}

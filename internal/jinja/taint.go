@@ -125,7 +125,7 @@ func (s *State) formOf(v any, show func(any) string) string {
 			return t.form
 		}
 		return s.placeholder(Span{Text: s.Str(t.plain)})
-	case *value.List, *value.Dict, *Set, *namespace:
+	case *value.List, *value.Dict, *Set, *namespace, *view:
 		found := s.inspect(v)
 		s.Reserve(min(found.size, MaxText))
 		if found.tainted {
@@ -141,8 +141,8 @@ func (s *State) taint(v any) any {
 	switch v.(type) {
 	case nil, bool, int64, float64, *big.Int, time.Time, *Undefined, *marked, *namespace, *macro, *module, *loop:
 		return v
-	case *value.List, *value.Dict, *Set:
-		s.tainted[v] = true
+	case *value.List, *value.Dict, *Set, *view:
+		s.tainted[unmarked(v)] = true
 		return v
 	}
 	return &marked{plain: v}
@@ -173,28 +173,26 @@ func (s *State) taintAll(v any) {
 
 // open returns v without its mark, and whether what is read from it is untrusted.
 func (s *State) open(v any) (any, bool) {
-	if s.tainted == nil {
-		return v, false
-	}
-	if m, ok := v.(*marked); ok {
-		return m.plain, true
-	}
-	return v, isContainer(v) && s.tainted[v]
+	plain := unmarked(v)
+	return plain, s.tainted != nil && (is[*marked](v) || isContainer(plain) && s.tainted[plain])
 }
 
 func unmarked(v any) any {
-	if m, ok := v.(*marked); ok {
-		return m.plain
+	switch t := v.(type) {
+	case *marked:
+		return t.plain
+	case *view:
+		return t.list
 	}
 	return v
 }
 
 // store returns what to put into a new container for v.
 func (s *State) store(container, v any) any {
-	if m, ok := v.(*marked); ok {
+	if is[*marked](v) {
 		s.tainted[container] = true
-		v = m.plain
 	}
+	v = unmarked(v)
 	s.keep(v)
 	return v
 }

@@ -33,11 +33,10 @@ func addSerializers(env *jinja.Env) {
 		data := jinja.Export(c.Args[0])
 		return c.Encoded(codec.DumpPretty(data, codec.PrettyOptions{Indent: 1}), func() any { return data })
 	})
-	for name, style := range map[string]byte{"yaml_dquote": '"', "yaml_squote": '\''} {
-		l.Add(name+"(text)", 0, func(c *jinja.Call) any {
-			return c.Encoded(yamlScalar(c.Text(0), style), func() any { return c.Text(0) })
-		})
-	}
+	l.Add("yaml_dquote(text)", 0, func(c *jinja.Call) any {
+		return c.Encoded(dumpYAML(c.Text(0), codec.YAMLOptions{Style: '"', Width: -1, ASCII: true}), func() any { return c.Text(0) })
+	})
+	l.Add("yaml_squote(text)", 0, func(c *jinja.Call) any { return c.Encoded(singleQuoted(c.Text(0)), func() any { return c.Text(0) }) })
 	l.Add("yaml_encode(data)", strict, func(c *jinja.Call) any {
 		var style byte
 		switch c.Args[0].(type) {
@@ -46,7 +45,7 @@ func addSerializers(env *jinja.Env) {
 		case string:
 			style = '"'
 		}
-		return c.Encoded(yamlScalar(c.Args[0], style), func() any { return c.Args[0] })
+		return c.Encoded(dumpYAML(c.Args[0], codec.YAMLOptions{Style: style, Width: -1, ASCII: true}), func() any { return c.Args[0] })
 	})
 	l.Add("load_text(value)", jinja.Transparent, func(c *jinja.Call) any { return c.Invoke(l["string"], c.Args, nil) })
 	for _, format := range []string{"yaml", "json"} {
@@ -82,10 +81,6 @@ func encodeYAML(c *jinja.Call, data any) any {
 
 func dumpYAML(v any, opts codec.YAMLOptions) string {
 	return strings.TrimSuffix(strings.TrimSpace(codec.DumpYAML(v, opts)), "\n...")
-}
-
-func yamlScalar(v any, style byte) string {
-	return dumpYAML(v, codec.YAMLOptions{Style: style, Width: -1})
 }
 
 // loadData parses text. What is untrusted in a block that the template wrote stays data there too.
@@ -125,11 +120,23 @@ func quoteBreaks(v any) any {
 		dict := t.Copy()
 		for key, item := range t.All() {
 			if text, ok := item.(string); ok && strings.ContainsAny(text, "\n\r\t") {
-				item = verbatim(yamlScalar(text, '"'))
+				item = verbatim(dumpYAML(text, codec.YAMLOptions{Style: '"', Width: -1}))
 			}
 			dict.Set(key, quoteBreaks(item))
 		}
 		return dict
 	}
 	return v
+}
+
+// singleQuoted spells text in YAML's single quotes, which drop the first of each run of line breaks.
+func singleQuoted(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(strings.ReplaceAll(text, "'", "''")) {
+		if strings.HasSuffix(line, "\n") && (line != "\n" || out.Len() == 0) {
+			line += "\n"
+		}
+		out.WriteString(line)
+	}
+	return "'" + out.String() + "'"
 }
