@@ -54,7 +54,11 @@ func (m *Module) Funcs() []fn.Func {
 		})),
 		fn.Def("hosts.get_alias", "List an address's names.", reading(m, func(t table, a pairArgs) any { return t.find(a.IP).names })),
 		fn.Def("hosts.has_pair", "Tell whether an address has a name.", reading(m, func(t table, a pairArgs) any { return slices.Contains(t.find(a.IP).names, a.Alias) })),
-		fn.Def("hosts.add_host", "Give an address a name.", m.writing(func(t *table, a pairArgs) { t.add(a.IP, a.Alias) })),
+		fn.Def("hosts.add_host", "Give an address a name.", m.writing(func(t *table, a pairArgs) {
+			for _, name := range a.entry().names {
+				t.add(a.IP, name)
+			}
+		})),
 		fn.Def("hosts.rm_host", "Take a name from an address.", m.writing(func(t *table, a pairArgs) { t.remove(a.IP, a.Alias) })),
 		fn.Def("hosts.set_host", "Replace an address's names.", m.writing(func(t *table, a pairArgs) { t.set(a.entry()) })),
 	}
@@ -90,7 +94,6 @@ func reading[A any](m *Module, answer func(table, A) any) func(context.Context, 
 
 func (m *Module) writing(change func(*table, pairArgs)) func(context.Context, fn.Call, pairArgs) (bool, error) {
 	return func(_ context.Context, call fn.Call, a pairArgs) (bool, error) {
-		a.Alias = strings.Join(strings.Fields(a.Alias), " ")
 		return true, m.edit(call, func(t *table) error {
 			change(t, a)
 			return a.entry().check()

@@ -31,8 +31,10 @@ func writeWheel(t *testing.T, dir, version string) {
 
 func TestInstalledFollowsTheRequirement(t *testing.T) {
 	venv, wheels := t.TempDir(), t.TempDir()
-	if exec.Command("python3", "-m", "venv", "--without-pip", "--system-site-packages", venv).Run() != nil ||
-		exec.Command(venv+"/bin/python", "-c", "import pip").Run() != nil {
+	// The virtualenv borrows the system's pip, which is much quicker than installing one.
+	t.Setenv("PYTHONPATH", t.TempDir())
+	const prepare = `import os, sys, pip, venv; venv.create(sys.argv[1]); os.symlink(pip.__path__[0], os.environ["PYTHONPATH"] + "/pip")`
+	if exec.Command("python3", "-c", prepare, venv).Run() != nil {
 		t.Skip("needs python3 with venv and pip")
 	}
 	writeWheel(t, wheels, "1.0")

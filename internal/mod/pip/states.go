@@ -49,7 +49,10 @@ func (a installedArgs) satisfied(ctx context.Context, requirement string, instal
 	case a.Upgrade || rest == "" || rest[0] == '@':
 		return !a.Upgrade
 	}
-	a.EnvVars = append(slices.Clone(a.EnvVars), bind.Entry[string]{Key: "PIP_CONFIG_FILE", Value: "/dev/null"}, bind.Entry[string]{Key: "PYTHONPATH", Value: a.Target})
+	a.EnvVars = append(slices.Clone(a.EnvVars), bind.Entry[string]{Key: "PIP_CONFIG_FILE", Value: "/dev/null"})
+	if a.Target != "" {
+		a.EnvVars = append(a.EnvVars, bind.Entry[string]{Key: "PYTHONPATH", Value: a.Target})
+	}
 	result, err := a.run(ctx, []string{"install", "--isolated", "--no-index", "--no-deps"}, requirement)
 	return err == nil && result.Code == 0
 }
