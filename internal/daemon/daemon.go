@@ -41,16 +41,20 @@ type Control struct {
 
 	notifySocket string
 	starter      *os.File
+	settling     *time.Timer
 }
 
 // Ready says that the daemon serves. Call it once.
 func (c *Control) Ready() {
 	c.notify("READY=1")
-	time.AfterFunc(settleAfter, settle)
+	c.settling.Reset(settleAfter)
 	if c.starter != nil {
 		releaseStarter(c.starter)
 	}
 }
+
+// Worked says that a piece of work has ended. If no more follows, its memory is given back.
+func (c *Control) Worked() { c.settling.Reset(quietPeriod) }
 
 // notify is sd_notify, whose socket is no longer in the environment. It is best effort.
 func (c *Control) notify(state string) {
@@ -78,6 +82,8 @@ func Run(opts Options, serve func(context.Context, *Control) error) error {
 	signal.Notify(reloads, syscall.SIGHUP)
 	defer signal.Stop(reloads)
 	control.Reloads = reloads
+	control.settling = time.AfterFunc(settleAfter, settle)
+	defer control.settling.Stop()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	defer context.AfterFunc(ctx, func() {

@@ -13,6 +13,9 @@ import (
 // settleAfter is how long after Ready start-up is taken to be over.
 const settleAfter = 900 * time.Millisecond
 
+// quietPeriod is how long a daemon must have had no work to count as idle again.
+const quietPeriod = 3 * time.Second
+
 // settle lets go of what only start-up needed: its garbage, and its pages of the
 // program, which the kernel maps in large runs around each one that is touched.
 // A page that is needed again comes back from the page cache. It is best effort.

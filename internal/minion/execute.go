@@ -23,6 +23,7 @@ const (
 )
 
 func (m *Minion) execute(j *job) {
+	defer m.control.Worked()
 	defer m.jobs.remove(j)
 	if j.session != nil {
 		defer time.AfterFunc(ackDelay, func() { j.session.Acknowledge(j.JID, true) }).Stop()

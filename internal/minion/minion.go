@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"brine/internal/config"
+	"brine/internal/daemon"
 	"brine/internal/fn"
 	"brine/internal/node"
 	"brine/internal/transport"
@@ -30,6 +30,7 @@ const flushTimeout = 500 * time.Millisecond
 type Minion struct {
 	cfg     *config.Minion
 	log     *slog.Logger
+	control *daemon.Control
 	node    *node.Node
 	masters masters
 	jobs    *jobTable
@@ -44,11 +45,11 @@ type Minion struct {
 	reporting sync.Mutex
 }
 
-// Run runs the minion until ctx ends. It calls started once its local sockets
+// Run runs the minion until ctx ends. It is ready once its local sockets
 // listen, whether or not a master answers.
-func Run(ctx context.Context, cfg *config.Minion, log *slog.Logger, started func(), reloads <-chan os.Signal) error {
+func Run(ctx context.Context, cfg *config.Minion, log *slog.Logger, control *daemon.Control) error {
 	m := &Minion{
-		cfg: cfg, log: log, jobs: newJobTable(cfg.ProcessCountMax), bus: new(localBus),
+		cfg: cfg, log: log, control: control, jobs: newJobTable(cfg.ProcessCountMax), bus: new(localBus),
 		arrivals: make(chan arrival, maxArrivals), sense: make(chan struct{}), ready: make(chan struct{}),
 	}
 	ctx, m.stop = context.WithCancelCause(ctx)
@@ -61,7 +62,7 @@ func Run(ctx context.Context, cfg *config.Minion, log *slog.Logger, started func
 	}
 	err := m.wire(ctx)
 	if err == nil {
-		err = m.serve(ctx, started, reloads)
+		err = m.serve(ctx)
 	}
 	return errors.Join(err, m.masters.close())
 }
@@ -81,7 +82,7 @@ func (m *Minion) wire(ctx context.Context) error {
 }
 
 // serve stops in order: intake and sensors, running jobs, the spools' last entries, the links.
-func (m *Minion) serve(ctx context.Context, started func(), reloads <-chan os.Signal) error {
+func (m *Minion) serve(ctx context.Context) error {
 	reactor, err := m.newReactor()
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (m *Minion) serve(ctx context.Context, started func(), reloads <-chan os.Si
 	if err != nil {
 		return err
 	}
-	started()
+	m.control.Ready()
 	var intake, links errgroup.Group
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
@@ -108,10 +109,9 @@ func (m *Minion) serve(ctx context.Context, started func(), reloads <-chan os.Si
 	for _, master := range m.masters {
 		start(&links, linked, func(ctx context.Context) error { return m.stayConnected(ctx, master) })
 	}
-	for _, run := range []func(context.Context) error{m.takeJobs, m.runSensors, m.keepHouse, reactor} {
+	for _, run := range []func(context.Context) error{m.takeJobs, m.runSensors, m.keepHouse, m.followReloads, reactor} {
 		start(&intake, ctx, run)
 	}
-	start(&intake, ctx, func(ctx context.Context) error { return m.followReloads(ctx, reloads) })
 
 	<-ctx.Done()
 	m.finishJobs()
@@ -137,12 +137,12 @@ func (m *Minion) stayConnected(ctx context.Context, to *master) error {
 	return fmt.Errorf("%w. Delete the key %s on the master and start the minion again, or set rejected_retry", rejected, m.cfg.ID)
 }
 
-func (m *Minion) followReloads(ctx context.Context, reloads <-chan os.Signal) error {
+func (m *Minion) followReloads(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-reloads:
+		case <-m.control.Reloads:
 			if err := m.reload(ctx); err != nil {
 				m.log.Error("Reloading the configuration", "err", err)
 			}

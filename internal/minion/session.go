@@ -95,6 +95,7 @@ func (m *Minion) greet(ctx context.Context, session transport.Session) error {
 		}
 	}
 	m.updateMine(ctx)
+	m.control.Worked()
 	return nil
 }
 

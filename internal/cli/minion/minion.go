@@ -57,7 +57,7 @@ func serve(cfg *config.Minion, detach bool) error {
 		Dirs: []string{cfg.SockDir, cfg.PKIDir}, Files: []string{cfg.LogFile},
 	}, func(ctx context.Context, control *daemon.Control) error {
 		cfg.Warn(log)
-		return minion.Run(ctx, cfg, log, control.Ready, control.Reloads)
+		return minion.Run(ctx, cfg, log, control)
 	})
 	switch {
 	case errors.Is(err, minion.ErrRestart):
