@@ -82,6 +82,13 @@ func NewDialer(cfg *config.Minion, log *slog.Logger) (*Dialer, error) {
 	return d, nil
 }
 
+// As returns a dialer that signs in under another id, with the same key.
+func (d *Dialer) As(id string) *Dialer {
+	other, cfg := *d, *d.cfg
+	cfg.ID, other.cfg = id, &cfg
+	return &other
+}
+
 // Dial signs in at master, a host or host:port, whose name is looked up afresh.
 // Jobs go to onJob, which must not wait; without it the session is for requests
 // only. The session ends when ctx does.

@@ -56,6 +56,9 @@ func NewLab(dir, bin string) (*Lab, error) {
 // Path returns a path below the lab's directory.
 func (l *Lab) Path(parts ...string) string { return filepath.Join(l.Dir, filepath.Join(parts...)) }
 
+// Address is the master's request port.
+func (l *Lab) Address() string { return "127.0.0.1:" + strconv.Itoa(l.ReturnPort) }
+
 // Write writes a file below the lab's directory.
 func (l *Lab) Write(path, text string) error {
 	if err := os.MkdirAll(filepath.Dir(l.Path(path)), 0o755); err != nil {
@@ -131,7 +134,7 @@ func (l *Lab) StartMaster() error {
 		return err
 	}
 	err := Until("the master to listen", func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(l.ReturnPort))
+		conn, err := net.Dial("tcp", l.Address())
 		return err == nil && conn.Close() == nil
 	})
 	if err != nil {
