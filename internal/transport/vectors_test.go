@@ -93,7 +93,8 @@ func TestMasterReadsPythonMinions(t *testing.T) {
 		key, err := pki.ParseCrypticle(request.Key)
 		must(t, err)
 		r.mu.Lock()
-		r.sessions["web1"].crypticle = key
+		old := r.sessions["web1"]
+		r.sessions["web1"] = &session{credential: old.credential, public: old.public, opened: old.opened, crypticle: key}
 		r.mu.Unlock()
 		sent, err := unpackDict(request.Plain[len("pickle::"):])
 		must(t, err)
