@@ -155,6 +155,7 @@ func (s *State) invoke(f *Func, args []any, kwargs *value.Dict) any {
 		s.Reserve(len(text))
 	}
 	if f.traits&Mutates != 0 && c.othersUntrusted {
+		s.spilled = true
 		if s.taint(c.Args[0]); f.traits&isMethod == 0 {
 			s.inspect(c.Args[0])
 			s.taintAll(c.Args[0])

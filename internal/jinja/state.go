@@ -33,6 +33,7 @@ type State struct {
 	thawed  map[any]any // frozen container, or a copy of one, to the copy
 	tainted map[any]bool
 	spans   Spans
+	spilled bool // untrusted text was put into a container that already existed
 }
 
 func newState(ctx context.Context, file *File, opts Options) *State {

@@ -246,7 +246,7 @@ func (c *Call) trimmed() any {
 
 // DependsOn makes the call's result untrusted if the template has put untrusted text into container.
 func (c *Call) DependsOn(container any) {
-	if c.tainted != nil && c.thawed != nil && c.inspect(container).tainted {
+	if c.spilled && c.inspect(container).tainted {
 		c.untrusted = true
 	}
 }

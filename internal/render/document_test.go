@@ -18,9 +18,12 @@ func reaction(text string, x any) Request {
 }
 
 func TestEventTextStaysData(t *testing.T) {
-	r := New(Options{})
+	funcs := &fn.Registry{}
+	funcs.Add(fn.Def("pillar.v", "", func(_ context.Context, call fn.Call, _ fn.None) (any, error) { return call.Pillar.Get("v"), nil }))
+	r := New(Options{Funcs: funcs})
 	pieces := []string{"\n", "\r", " ", ": ", " #", "- ", "'", `"`, `\`, "{", "}", "[", "]", ",", "&a", "*a", "!", "|", "<<", "{{ 1 }}", "a", "é", "1", "no", "\x00"}
 	forms := []string{
+		"{% do pillar.update(v=data.x) %}k: {{ salt.pillar.v() }}",
 		"k: {{ data.x }}", `k: "{{ data.x }}"`, "k: '{{ data.x }}'", "k: |-\n  {{ data.x | indent(2) }}", "{k: {{ data.x }}}",
 		"k: {{ data.x }} # {{ data.x }}", "k: {{ data.x | json }}", "k: {{ data.x | yaml }}", "k: {{ data.x | yaml_squote }}",
 		"k: {{ '%s' % data.x }}", "k: {{ '{}'.format(data.x) }}", "k: {{ data.list | join }}", "{{ 'k: ' ~ data.get('x') }}",
@@ -33,7 +36,7 @@ func TestEventTextStaysData(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		x := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "x"), "")
 		for _, form := range forms {
-			data, err := r.Data(context.Background(), fn.Call{}, reaction(form, x))
+			data, err := r.Data(context.Background(), fn.Call{Pillar: value.NewDict(0)}, reaction(form, x))
 			if dict, _ := data.(*value.Dict); err != nil || dict.Len() != 1 || value.Str(dict.Get("k")) != x {
 				t.Fatalf("%q gave %v, %v", form, data, err)
 			}

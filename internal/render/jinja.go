@@ -47,6 +47,7 @@ func (j *job) runJinja(text string) (string, error) {
 	}
 	vars := j.variables()
 	j.dirs = map[*jinja.File]string{j.main: vars.Text("tpldir")}
+	j.files = map[[2]string]*jinja.File{}
 	out, err := jinja.Render(j.ctx, j.main, jinja.Options{
 		Vars: vars, Load: j.load, Untrusted: j.req.Untrusted, Lenient: j.opts.AllowUndefined, MaxSteps: j.opts.MaxSteps, Host: j,
 	})
@@ -75,6 +76,9 @@ func (j *job) load(name string, from *jinja.File) (*jinja.File, error) {
 		if source == nil || !fs.ValidPath(path.Clean(candidate)) {
 			continue
 		}
+		if file := j.files[[2]string{candidate, dir}]; file != nil {
+			return file, nil
+		}
 		text, err := source.ReadTemplate(j.ctx, j.call, j.req.Saltenv, candidate)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -96,7 +100,7 @@ func (j *job) imported(name, dir, text string) (*jinja.File, error) {
 	}
 	dotted := strings.ReplaceAll(strings.TrimPrefix(dir, "."), "/", ".")
 	file := &jinja.File{Template: template, Name: name, Vars: value.DictOf("tplfile", name, "tpldir", dir, "tpldot", dotted)}
-	j.dirs[file] = dir
+	j.dirs[file], j.files[[2]string{name, dir}] = dir, file
 	return file, nil
 }
 

@@ -28,6 +28,8 @@ type job struct {
 	header int
 	// dirs has the directory that each file's relative imports start from.
 	dirs map[*jinja.File]string
+	// files are those imported so far, by name and directory, so that each runs once without context.
+	files map[[2]string]*jinja.File
 }
 
 func (r *Renderer) newJob(ctx context.Context, call fn.Call, req Request) *job {

@@ -62,6 +62,8 @@ func TestFiles(t *testing.T) {
 		"app/map.jinja": "{% import_yaml './d.yaml' as d %}{% macro m() %}{{ tpldir }}{% endmacro %}",
 		"app/d.yaml":    "a: 1\n",
 		"base":          "k: {% block b %}1{% endblock %}",
+		"shared":        "{% set l = [] %}",
+		"adds":          "{% from 'shared' import l %}{% do l.append(1) %}",
 		"bad":           "\n{{ nothing }}",
 	}})
 	pillar := value.Freeze(value.DictOf("p", value.DictOf("l", value.ListOf())))
@@ -73,6 +75,7 @@ func TestFiles(t *testing.T) {
 		"#jinja2: {\"line_statement_prefix\": \"%\"}\n% if 1\nk: 1\n% endif\n":   "{'k': 1}",
 		"{% include 'bad' %}": "'nothing' is undefined; line 2 of bad\n  reached from /srv/app/init.sls, line 1",
 		"{% for i in range(9) %}\nk{{ i }}: 1\n{% endfor %}\nk1: 2\n": "found conflicting ID 'k1'; line 4",
+		"{% from 'shared' import l %}{% include 'adds' %}k: {{ l }}":  "{'k': [1]}",
 		"#!py\n": "the renderer 'py' is not supported",
 	} {
 		data, err := r.Data(t.Context(), fn.Call{Pillar: pillar}, Request{Text: text, SLS: "app", Path: "/srv/app/init.sls"})
