@@ -67,7 +67,7 @@ func (r *run) execute(ctx context.Context, call fn.Call, resumed string, load so
 	r.close()
 	if report.Stopped {
 		report.Results.Set("salt_|-soft_kill_|-soft_kill_|-stopped", value.DictOf(
-			"name", "soft_kill", "changes", value.NewDict(0), "result", false, "__id__", "soft_kill", "__run_num__", len(graph.Chunks),
+			"name", "soft_kill", "changes", value.NewDict(0), "result", false, "__id__", "soft_kill", "__run_num__", report.Results.Len(),
 			"comment", "state.soft_kill stopped the orchestration before its end"))
 	}
 	if report.Failed || report.Stopped || report.Results.Len() == 0 {

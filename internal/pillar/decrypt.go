@@ -31,7 +31,12 @@ func Decrypt(ctx context.Context, call fn.Call, renderer *render.Renderer, v any
 	case string:
 		if strings.Contains(v, "-----BEGIN PGP MESSAGE-----") {
 			// The first line fixes the pipeline, so that the text cannot name one of its own.
-			return renderer.Data(ctx, call, render.Request{Text: "#!gpg\n" + strings.ReplaceAll(v, `\n`, "\n")})
+			const shebang = "#!gpg\n"
+			plain, err := renderer.Data(ctx, call, render.Request{Text: shebang + strings.ReplaceAll(v, `\n`, "\n")})
+			if text, ok := plain.(string); ok {
+				plain = strings.TrimPrefix(text, shebang)
+			}
+			return plain, err
 		}
 	}
 	return v, nil

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"brine/internal/bind"
 	"brine/internal/fn"
 	"brine/internal/value"
 )
@@ -51,7 +52,7 @@ func (r *run) arguments(call fn.Call, f Func, inv invocation) (kwargs *value.Dic
 		}
 	}
 	if len(unknown) > 0 && f.strict {
-		return nil, nil, fmt.Errorf("%s for '%s'", invalidKeywords(unknown), c.Function())
+		return nil, nil, &bind.ArgError{Err: fmt.Errorf("%s for '%s'", invalidKeywords(unknown), c.Function())}
 	}
 	for _, key := range unknown {
 		warnings = append(warnings, fmt.Sprintf("%s is not an argument of '%s' and was ignored", key, c.Function()))

@@ -49,7 +49,7 @@ func (r *run) call(ctx context.Context, call fn.Call, inv invocation) (res *resu
 	}
 	if err != nil {
 		res = cmp.Or(res, &result{})
-		res.outcome, res.comment = failure, err.Error()
+		res.outcome, res.comment, res.refused = failure, err.Error(), misdeclared(err)
 	}
 	return res
 }

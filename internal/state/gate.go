@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -60,10 +59,9 @@ type Gate struct {
 	path string
 	turn chan struct{}
 
-	mu       sync.Mutex
-	active   int
-	holder   Holder
-	watchers []*func(active bool)
+	mu     sync.Mutex
+	active int
+	holder Holder
 }
 
 // NewGate returns the gate of the machine that has this cachedir.
@@ -85,19 +83,6 @@ func (g *Gate) Active() bool {
 	}
 	_, locked := g.probe(activeByte)
 	return locked
-}
-
-// Watch calls f(true) before this process's first run starts and f(false) after
-// its last one ends. The run waits for f, which must not call the gate.
-func (g *Gate) Watch(f func(active bool)) (stop func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.watchers = append(g.watchers, &f)
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.watchers = slices.DeleteFunc(g.watchers, func(other *func(bool)) bool { return other == &f })
-	}
 }
 
 // Holder returns the run that has the machine, if there is one.
@@ -198,12 +183,7 @@ func lockTurn(ctx context.Context, file *os.File, holder Holder, how Admission) 
 func (g *Gate) count(step int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	was := g.active > 0
-	if g.active += step; was != (g.active > 0) {
-		for _, f := range g.watchers {
-			(*f)(!was)
-		}
-	}
+	g.active += step
 }
 
 func (g *Gate) probe(offset int64) (Holder, bool) {

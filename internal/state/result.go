@@ -44,6 +44,8 @@ type result struct {
 	notRun, guarded bool
 	// unplaced marks a call that could not be made at all, for which Salt reports no SLS and no ID.
 	unplaced bool
+	// refused marks a failure over the state's arguments, which a watch must not paper over.
+	refused  bool
 	started  time.Time
 	duration time.Duration
 }

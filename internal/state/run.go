@@ -239,7 +239,7 @@ func (r *run) decide(ctx context.Context, call fn.Call, n *node) *result {
 }
 
 func answersWatch(res *result) bool {
-	return !res.guarded && !res.unplaced && (res.changes.Len() == 0 || value.Truth(res.extra.Get("force_mod_watch")))
+	return !res.guarded && !res.unplaced && !res.refused && (res.changes.Len() == 0 || value.Truth(res.extra.Get("force_mod_watch")))
 }
 
 // holdBack returns the result of a node that must not run, or nil.

@@ -97,6 +97,15 @@ func TestArgumentsThatAreNotHonoured(t *testing.T) {
 	}
 }
 
+func TestAWatchDoesNotHideARefusedArgument(t *testing.T) {
+	b := newBench()
+	idle := Def("fake.idle", "", func(context.Context, fn.Call, fn.None) (Plan, error) { return Plan{}, nil })
+	b.States.Add(idle.OnWatch(idle).Strict())
+	if report := b.run(t, "a: fake.act\nb: {fake.idle: [colour: blue, watch: [a]]}", RunOptions{}); !report.Failed {
+		t.Error(report.Results)
+	}
+}
+
 func TestUmaskIsTheStatesAlone(t *testing.T) {
 	dir := t.TempDir()
 	create := func(name string) os.FileMode {
