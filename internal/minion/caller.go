@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/config"
@@ -104,7 +106,7 @@ func (c *Caller) Fire(ctx context.Context, call fn.Call, tag string, data any) e
 
 // Post hands over an event or a return without waiting for the master, if a daemon can keep it.
 func (c *Caller) Post(ctx context.Context, load *value.Dict) error {
-	if _, asked, err := c.relay(ctx, question{Op: opPost, Load: load}); asked {
+	if _, asked, err := c.relay(ctx, question{Op: opPost, Load: load, Session: ownSession()}); asked {
 		return err
 	}
 	return c.sendDirectly(ctx, load)
@@ -112,10 +114,15 @@ func (c *Caller) Post(ctx context.Context, load *value.Dict) error {
 
 // Send implements event.Outbox. The master has never heard of salt-call's jid, so it is no cause.
 func (c *Caller) Send(ctx context.Context, _ string, load *value.Dict) (spooled bool, err error) {
-	if result, asked, err := c.relay(ctx, question{Op: opSend, Load: load}); asked {
+	if result, asked, err := c.relay(ctx, question{Op: opSend, Load: load, Session: ownSession()}); asked {
 		return result == true, err
 	}
 	return false, c.sendDirectly(ctx, load)
+}
+
+func ownSession() int {
+	session, _ := unix.Getsid(0) // cannot fail for the caller itself
+	return session
 }
 
 func (c *Caller) sendDirectly(ctx context.Context, load *value.Dict) error {

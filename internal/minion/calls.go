@@ -31,10 +31,12 @@ const (
 
 type question struct {
 	Op string `salt:"op"`
-	// Name is the command, the function, or the cause of an event.
+	// Name is the command or the function.
 	Name string      `salt:"name"`
 	Load *value.Dict `salt:"load,omitempty"`
 	Args []any       `salt:"args"`
+	// Session is the asker's. A job whose command leads it is the cause of the asker's events.
+	Session int `salt:"session"`
 }
 
 type answer struct {
@@ -82,13 +84,13 @@ func (m *Minion) answer(ctx context.Context, q question) (any, error) {
 	case q.Op == opRequest:
 		return m.masters.Request(ctx, q.Name, q.Load.Copy())
 	case q.Op == opSend:
-		return m.masters.Send(ctx, q.Name, q.Load)
+		return m.masters.Send(ctx, m.jobs.behind(q.Session), q.Load)
 	case q.Op == opPost && q.Load.Text("cmd") == proto.CmdReturn:
 		// As an Event it is refused when the spool is full: salt-call must not hang for its record.
 		_, err := m.masters.of(ctx).spool.Add(ctx, spool.Event, "", codec.Pack(q.Load))
 		return nil, err
 	case q.Op == opPost:
-		_, err := m.masters.add(ctx, spool.Event, q.Name, q.Load)
+		_, err := m.masters.add(ctx, spool.Event, m.jobs.behind(q.Session), q.Load)
 		return nil, err
 	}
 	return nil, fmt.Errorf("the running minion does not know %q: restart it", q.Op)

@@ -105,6 +105,16 @@ func (t *jobTable) all() []*job {
 	return slices.SortedFunc(maps.Values(t.jobs), func(a, b *job) int { return strings.Compare(a.JID, b.JID) })
 }
 
+// behind returns the jid of the running job whose command leads a session, if there is one.
+func (t *jobTable) behind(session int) string {
+	for _, j := range t.all() {
+		if j.children.Leads(session) {
+			return j.JID
+		}
+	}
+	return ""
+}
+
 func (t *jobTable) close() []*job {
 	t.mu.Lock()
 	t.closed = true

@@ -25,8 +25,12 @@ func (p *page) reactions(data any) bool {
 		if !ok {
 			return false
 		}
+		file := row.Text("file")
+		if row.Has("line") {
+			file += ":" + value.Str(row.Get("line"))
+		}
 		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\t%s\n",
-			localTime(row).Format(time.DateTime), row.Int("event"), p.oneLine(row.Text("tag")), p.oneLine(row.Text("file")), row.Text("outcome"),
+			localTime(row).Format(time.DateTime), row.Int("event"), p.oneLine(row.Text("tag")), p.oneLine(file), row.Text("outcome"),
 			cmp.Or(row.Text("jid"), "-"), p.oneLine(cmp.Or(row.Text("reason"), row.Text("result"), "-")))
 	}
 	_ = table.Flush() // a buffer cannot fail

@@ -90,7 +90,7 @@ func (l *Lab) Command(name, program string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(filepath.Join(bin, program), append([]string{"-c", l.Path(name)}, args...)...)
 	cmd.Dir = l.Dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.Dir, "LANG=C.UTF-8", RaceOptions}
+	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + l.Dir, "LANG=C.UTF-8", RaceOptions}
 	return cmd
 }
 

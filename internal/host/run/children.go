@@ -34,6 +34,14 @@ func (c *Children) Signal(signal syscall.Signal, gone func()) {
 	c.settle()
 }
 
+// Leads reports whether one of the commands leads a session. Each starts one of its own.
+func (c *Children) Leads(session int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, ok := c.groups[session]
+	return ok
+}
+
 func (c *Children) settle() {
 	if len(c.groups) == 0 && c.gone != nil {
 		c.gone()
