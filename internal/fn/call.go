@@ -13,6 +13,8 @@ type Call struct {
 	// of whatever the call publishes or fires.
 	JID  string
 	User string
+	// Published is the job as it was published, if a job or salt-call names this very function.
+	Published *value.Dict
 	// Saltenv and Pillarenv are those of the SLS being rendered or run; empty elsewhere.
 	Saltenv   string
 	Pillarenv string

@@ -17,7 +17,7 @@ const maxTag = 8192
 // takeEvents reads both forms of _minion_event.
 func (in *intake) takeEvents(load *value.Dict) {
 	if !load.Has("events") {
-		in.addChecked(load.Text("tag"), load, cmp.Or(in.cause, load.Text("jid"), load.Dict("data").Text("__pub_jid")))
+		in.addChecked(load.Text("tag"), load, cmp.Or(in.cause, load.Text("jid"), publishedAs(load.Dict("data"))))
 		return
 	}
 	for _, item := range load.List("events").Items() {
@@ -126,4 +126,12 @@ func (in *intake) addFailures(jid, fun string, returned, retcode any, load *valu
 		}
 		in.add(proto.JobTag(jid, "sub/"+in.id+"/error/"+fun), data, jid)
 	}
+}
+
+// publishedAs is the job whose event.send made the data. The master knows nothing of salt-call's.
+func publishedAs(data *value.Dict) string {
+	if data.Get("__pub_tgt") == proto.CallerTarget {
+		return ""
+	}
+	return data.Text("__pub_jid")
 }

@@ -6,12 +6,14 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"brine/internal/bind"
 	"brine/internal/config"
 	"brine/internal/fn"
+	"brine/internal/mod/salt"
 	"brine/internal/node"
 	"brine/internal/value"
 )
@@ -43,12 +45,12 @@ func TestReference(t *testing.T) {
 	defer m.store.Close()
 	minion := node.New(node.Options{Config: minionConfig, Log: log})
 	var states []declaration
-	for _, f := range minion.States.All() {
+	for _, f := range slices.Concat(minion.States.All(), salt.MinionSteps(nil, nil), salt.MasterSteps(nil)) {
 		states = append(states, declaration{f.Name, f.Doc, f.Signature()})
 	}
 	for name, want := range map[string]string{
 		"reference/functions.md": page("Execution functions", "For `salt`, `salt-call`, `local` reactions and `salt[...]`.", declared(minion.Funcs)),
-		"reference/states.md":    page("State functions", "[Orchestration](../orchestration.md) adds the `salt.*` states.", states),
+		"reference/states.md":    page("State functions", "The `salt.*` states, last on this page, are for [orchestration](../orchestration.md).", states),
 		"reference/runners.md":   page("Runners", "For `salt-run` and `runner` reactions.", declared(&m.runs.Runners)),
 		"reference/wheel.md":     page("Wheel functions", "For `wheel` reactions and the API.", declared(&m.runs.Wheel)),
 		"options.md":             optionsPage(),

@@ -19,7 +19,7 @@ func (m *Minion) runSensors(ctx context.Context) error {
 	if !await(ctx, m.sense) {
 		return nil
 	}
-	return m.node.RunSensors(ctx, node.Sensors{RunJob: m.runScheduled})
+	return m.node.RunSensors(ctx, node.Sensors{RunJob: m.runScheduled, FireLocally: m.bus.publish})
 }
 
 // keepHouse does what a minion does unasked.

@@ -141,6 +141,7 @@ func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
 	}
 	args, kwargs := fn.SplitArgs(list.Items())
 	call := m.node.NewCall(j.JID, j.User)
+	call.Published = j.load
 	result, err := m.guardedCall(j.ctx, call, name, args, kwargs)
 	if missing, ok := errors.AsType[*fn.NotAvailableError](err); ok && missing.Name == name {
 		similar, _ := m.call(j.ctx, "sys.doc", []any{name + "*"}, nil)

@@ -29,13 +29,15 @@ import (
 type Sensors struct {
 	// RunJob runs a scheduled job to its end and returns it.
 	RunJob func(context.Context, schedule.Job)
+	// FireLocally puts a beacon's event on the minion's own bus.
+	FireLocally func(tag string, data *value.Dict)
 }
 
 type sensorParts struct {
 	supervisor func() *beacon.Supervisor
 	scheduler  func() *schedule.Scheduler
-	// runScheduled is set before the scheduler runs.
-	runScheduled func(context.Context, schedule.Job)
+	// daemon is set before the beacons and the scheduler run.
+	daemon Sensors
 	// rereading keeps an older reading of the files from replacing a newer one.
 	rereading sync.Mutex
 	// namesPending is set if the first grains went without an answer from DNS.
@@ -63,7 +65,7 @@ func (n *Node) newSupervisor() *beacon.Supervisor {
 	supervisor := beacon.NewSupervisor(beacon.Options{
 		ID: n.Config.ID, Log: n.Log, LoopInterval: n.Config.LoopInterval, StateRuns: n.Gate,
 		Fire: func(tag string, data *value.Dict) {
-			if n.Link == nil {
+			if n.daemon.FireLocally(tag, data); n.Link == nil {
 				return
 			}
 			if err := n.Link.Fire(context.Background(), fn.Call{}, tag, data); err != nil {
@@ -77,7 +79,7 @@ func (n *Node) newSupervisor() *beacon.Supervisor {
 }
 
 func (n *Node) newScheduler() *schedule.Scheduler {
-	scheduler := schedule.New(schedule.Options{Log: n.Log, Run: func(ctx context.Context, job schedule.Job) { n.runScheduled(ctx, job) }})
+	scheduler := schedule.New(schedule.Options{Log: n.Log, Run: func(ctx context.Context, job schedule.Job) { n.daemon.RunJob(ctx, job) }})
 	scheduler.SetConfig(n.Config.Schedule)
 	scheduler.SetFacts(n.Grains(), n.Pillar())
 	return scheduler
@@ -85,7 +87,7 @@ func (n *Node) newScheduler() *schedule.Scheduler {
 
 // RunSensors runs the beacons and the scheduler until ctx ends. They follow the pillar and the configuration files.
 func (n *Node) RunSensors(ctx context.Context, daemon Sensors) error {
-	n.runScheduled = daemon.RunJob
+	n.daemon = daemon
 	n.OnFacts(func(context.Context, Change) { n.followFacts() })
 	n.followFacts()
 	group, ctx := errgroup.WithContext(ctx)

@@ -17,6 +17,9 @@ const (
 // RequestJID in a return asks the master to allot the job id.
 const RequestJID = "req"
 
+// CallerTarget stands for the target of a job that salt-call runs.
+const CallerTarget = "salt-call"
+
 var lastJID atomic.Int64
 
 // NewJID returns a job id for now. No two calls in a process give the same one.

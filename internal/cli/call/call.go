@@ -139,6 +139,7 @@ type report struct {
 func (f *flags) call(ctx context.Context, c *cli.Command, s *session, out *cli.Printer, name string, words []string) error {
 	args, kwargs := c.ParseArgs(words)
 	call := s.NewCall(proto.NewJID(), "")
+	call.Published = value.DictOf("fun", name, "pid", os.Getpid(), "jid", call.JID, "tgt", proto.CallerTarget)
 	result, err := s.Funcs.Call(ctx, call, name, args, kwargs)
 	if err != nil {
 		return explain(ctx, s, out, name, err)

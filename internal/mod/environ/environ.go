@@ -45,7 +45,9 @@ type getArgs struct {
 	Default any    `salt:"default" default:""`
 }
 
-func get(_ context.Context, _ fn.Call, a getArgs) (any, error) { return lookupOr(a.Key, a.Default), nil }
+func get(_ context.Context, _ fn.Call, a getArgs) (any, error) {
+	return lookupOr(a.Key, a.Default), nil
+}
 
 type hasValueArgs struct {
 	Key   string `salt:"key,required"`

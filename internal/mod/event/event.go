@@ -76,6 +76,11 @@ func (m *Module) send(ctx context.Context, call fn.Call, a sendArgs) (bool, erro
 		data.Update(value.DictOf("saltenv", call.Opts.Get("saltenv"), "pillarenv", call.Opts.Get("pillarenv")))
 	}
 	data.Update(a.Fields)
+	if call.Published.Get("fun") == "event.send" {
+		for key, item := range call.Published.Named() {
+			data.Set("__pub_"+key, item)
+		}
+	}
 	given, isMapping := a.Data.(*value.Dict)
 	if !isMapping && value.Truth(a.Data) {
 		m.Log.Warn("An event's data is not a mapping, and is left out", "tag", a.Tag)
