@@ -17,7 +17,7 @@ import (
 // Common holds the options of both roles. Its paths are absolute once loaded.
 type Common struct {
 	ID       string `salt:"id"`
-	User     string `salt:"user" default:"root"`
+	User     string `salt:"user" doc:"The account to run as. By default, the one that starts the command."`
 	RootDir  string `salt:"root_dir" default:"/"`
 	PKIDir   string `salt:"pki_dir"`
 	CacheDir string `salt:"cachedir"`
@@ -70,7 +70,7 @@ type Minion struct {
 
 	Grains          *value.Dict `salt:"grains"`
 	GrainsDeepMerge bool        `salt:"grains_deep_merge"`
-	GrainsBlacklist []string    `salt:"grains_blacklist"`
+	GrainsBlacklist []string    `salt:"grains_blacklist" doc:"Names, globs or regular expressions of grains to leave out."`
 
 	DisableModules   []string `salt:"disable_modules"`
 	WhitelistModules []string `salt:"whitelist_modules"`

@@ -58,6 +58,7 @@ func TestMistakesNameFileLineAndKey(t *testing.T) {
 		"- a\n- b":                          "x.conf:1: ",
 		"\n\nssl: {certfile: x}":            "x.conf:3: ssl restricts access",
 		"user: a\nintreface: 127.0.0.1":     "x.conf:2: unknown option intreface; did you mean interface?",
+		"engines: [reactor, slack: {}]":     "x.conf:1: Brine does not support the engine slack",
 		"syndic_master: x":                  "x.conf:1: Brine does not support syndic_master",
 	} {
 		cfg, err := LoadMaster(dirWith(t, map[string]string{"master.d/x.conf": text}), nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 
 	"brine/internal/bind"
@@ -96,6 +97,17 @@ func load(dir, role string, flags *value.Dict, into any, common *Common) (*tree,
 	}
 	common.Dir, common.Sources, common.flags = dir, t.sources, flags
 	common.Warnings = append(t.warnings, warnings...)
+	for _, engine := range common.Engines {
+		if engine != "reactor" {
+			common.Warnings = append(common.Warnings, fmt.Sprintf("%s: Brine does not support the engine %s, so it does not run", t.place("engines"), engine))
+		}
+	}
+	if common.User == "" {
+		common.User = "root" // also for an id that has no account
+		if me, err := user.Current(); err == nil {
+			common.User = me.Username
+		}
+	}
 	return t, common.placePaths(role)
 }
 
@@ -120,7 +132,7 @@ func (t *tree) opts(typed any, c *Common) *value.Dict {
 	opts := bind.Dict(typed)
 	opts.Update(t.merged)
 	opts.Update(value.DictOf(
-		"id", c.ID, "root_dir", c.RootDir, "pki_dir", c.PKIDir, "cachedir", c.CacheDir, "sock_dir", c.SockDir,
+		"id", c.ID, "user", c.User, "root_dir", c.RootDir, "pki_dir", c.PKIDir, "cachedir", c.CacheDir, "sock_dir", c.SockDir,
 		"pidfile", c.PidFile, "log_file", c.LogFile, "config_dir", c.Dir, "conf_file", t.main, "__role", t.role,
 	))
 	return value.Freeze(opts)

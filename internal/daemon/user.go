@@ -57,7 +57,9 @@ func Become(ctx context.Context, opts Options) error {
 // theirs is left alone: they could have planted links in it.
 func handOver(dir string, account user.User) error {
 	var stat syscall.Stat_t
-	if err := syscall.Stat(dir, &stat); err != nil || int(stat.Uid) == account.UID {
+	if err := syscall.Stat(dir, &stat); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil || int(stat.Uid) == account.UID {
 		return err
 	}
 	root, err := os.OpenRoot(dir)

@@ -31,13 +31,7 @@ type localReactor struct {
 
 // newReactor returns the engine's service, which does nothing unless engines names it.
 func (m *Minion) newReactor() (func(context.Context) error, error) {
-	enabled := false
-	for _, engine := range m.cfg.Engines.Items() {
-		if options, _ := engine.(*value.Dict); engine == "reactor" || options.Has("reactor") {
-			enabled = true
-		}
-	}
-	if !enabled {
+	if !slices.Contains(m.cfg.Engines, "reactor") {
 		return func(context.Context) error { return nil }, nil
 	}
 	rules, err := reaction.ParseRules(m.cfg.ReactorRules)

@@ -9,6 +9,7 @@ import (
 
 	"brine/internal/config"
 	"brine/internal/fn"
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -142,6 +143,13 @@ func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 		configured = fresh.Grains
 	}
 	grains := n.coreGrains(ctx)
+	for _, collected := range []*value.Dict{grains, static} {
+		for name := range collected.Named() {
+			if slices.ContainsFunc(n.Config.GrainsBlacklist, func(entry string) bool { return pattern.MatchLoosely(entry, name) }) {
+				collected.Delete(name)
+			}
+		}
+	}
 	for _, layer := range []*value.Dict{static, configured} {
 		if n.Config.GrainsDeepMerge {
 			value.DeepUpdate(grains, layer, false)

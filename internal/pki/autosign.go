@@ -19,20 +19,7 @@ func (g *Gate) autosigns(id string, grains *value.Dict) bool {
 
 // listedIn reports whether a line of the file covers id, as a glob or as a regular expression.
 func (g *Gate) listedIn(path, id string) bool {
-	return slices.ContainsFunc(g.lines(path), func(line string) bool {
-		if pattern.MatchGlob(line, id) {
-			return true
-		}
-		if !strings.ContainsAny(line, `.^$*+?{[\|(`) {
-			return false
-		}
-		expression, err := pattern.Compile(line, 0)
-		if err != nil {
-			return false
-		}
-		match, _ := expression.FullMatch(id)
-		return match != nil
-	})
+	return slices.ContainsFunc(g.lines(path), func(line string) bool { return pattern.MatchLoosely(line, id) })
 }
 
 // takeStub uses up minions_autosign/<id>.

@@ -64,6 +64,7 @@ type historyArgs struct {
 	File    string      `salt:"file" default:"*" doc:"A reaction file, its name alone, or a glob."`
 	Sender  string      `salt:"sender,alias=minion" default:"*" doc:"A glob on the sending minion."`
 	Outcome Outcome     `salt:"outcome" doc:"Only this outcome."`
+	Result  result      `salt:"result" doc:"Only this result."`
 	JID     string      `salt:"jid" doc:"Only the reaction that made this job or run."`
 	All     bool        `salt:"all" doc:"Also list the files that rendered no call."`
 }
@@ -72,7 +73,7 @@ func (a historyArgs) selects(rec *record) bool {
 	return pattern.MatchGlob(a.Tag, rec.Tag) && namesFile(a.File, rec.File) && pattern.MatchGlob(a.Sender, rec.Sender) &&
 		(a.JID == "" || slices.ContainsFunc(rec.Calls, func(c recordedCall) bool { return c.JID == a.JID })) &&
 		(rec.Outcome != Nothing || a.All || a.Outcome == Nothing) &&
-		// A reaction that ran may turn out to have expired or failed.
+		// A reaction that ran may turn out to have expired.
 		(a.Outcome == "" || rec.Outcome == a.Outcome || rec.Outcome == Ran && a.Outcome == Expired)
 }
 
@@ -100,7 +101,7 @@ func (r *Reactor) history(ctx context.Context, _ fn.Call, a historyArgs) (entrie
 		if err != nil {
 			return nil, err
 		}
-		if a.Outcome != "" && e.Outcome != a.Outcome {
+		if a.Outcome != "" && e.Outcome != a.Outcome || a.Result != "" && (e.Result == nil || *e.Result != a.Result) {
 			continue
 		}
 		if entries = append(entries, e); len(entries) == a.Limit {

@@ -16,6 +16,7 @@ import (
 	"brine/internal/cli"
 	"brine/internal/codec"
 	"brine/internal/config"
+	"brine/internal/daemon"
 	"brine/internal/fn"
 	"brine/internal/proto"
 	"brine/internal/value"
@@ -53,7 +54,8 @@ func New() *cobra.Command {
 	set.String("id", "", "The minion's id.")
 	set.String("cachedir", "", "The cache directory.")
 	set.IntP("timeout", "t", 60, "Seconds to wait for the master.")
-	c.Overrides("master", "master", "id", "id", "cachedir", "cachedir", "timeout", "auth_timeout")
+	set.String("priv", "", "The user to run as.")
+	c.Overrides("priv", "user", "master", "master", "id", "id", "cachedir", "cachedir", "timeout", "auth_timeout")
 	c.Accept("refresh-grains-cache")
 	c.Refuse("return", "", "returners")
 	c.Refuse("module-dirs", "m", "Python modules")
@@ -77,6 +79,9 @@ func (f *flags) run(c *cli.Command, args []string) error {
 	}
 	cfg, err := f.configure(c)
 	if err != nil {
+		return err
+	}
+	if err := daemon.Become(c.Context(), daemon.Options{Name: c.Name(), User: cfg.User}); err != nil {
 		return err
 	}
 	log, err := cfg.Logger(nil)
