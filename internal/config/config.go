@@ -56,6 +56,7 @@ type Master struct {
 	Common
 	MasterTransport
 	MasterService
+	MasterCluster
 }
 
 // Minion is the configuration of salt-minion and salt-call.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"brine/internal/codec"
@@ -51,6 +52,8 @@ type Inventory struct {
 	mu     sync.RWMutex
 	memory map[slot]record
 	held   int
+	// outdated counts the calls of Outdate, so that what was read before one is not remembered after it.
+	outdated atomic.Int64
 }
 
 type slot struct {
@@ -91,6 +94,7 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 		return nil
 	}
 	defer v.takeTurn(id)()
+	asOf := v.outdated.Load()
 	old, err := v.load(slot{kind, id})
 	if err != nil {
 		return err
@@ -106,7 +110,7 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 	if err := v.opts.Store.Commit(ctx, &g); err != nil {
 		return err
 	}
-	v.remember(slot{kind, id}, data, len(packed))
+	v.remember(slot{kind, id}, data, len(packed), asOf)
 	return nil
 }
 
@@ -144,6 +148,7 @@ func (v *Inventory) load(s slot) (*value.Dict, error) {
 	if known, ok := v.recall(s); ok {
 		return known, nil
 	}
+	asOf := v.outdated.Load()
 	stored, err := v.opts.Store.Get(string(s.kind), s.id)
 	if err != nil {
 		return nil, fmt.Errorf("reading the %s of %s: %w", s.kind, s.id, err)
@@ -157,7 +162,7 @@ func (v *Inventory) load(s slot) (*value.Dict, error) {
 	if newer := v.python.read(s, time.UnixMicro(written)); newer != nil {
 		data = newer
 	}
-	v.remember(s, data, len(pack(data)))
+	v.remember(s, data, len(pack(data)), asOf)
 	return data, nil
 }
 
@@ -168,7 +173,7 @@ func (v *Inventory) recall(s slot) (*value.Dict, bool) {
 	return known.data, ok
 }
 
-func (v *Inventory) remember(s slot, data *value.Dict, size int) {
+func (v *Inventory) remember(s slot, data *value.Dict, size int, asOf int64) {
 	if data != nil {
 		value.Freeze(data)
 	}
@@ -176,7 +181,18 @@ func (v *Inventory) remember(s slot, data *value.Dict, size int) {
 	defer v.mu.Unlock()
 	v.held -= v.memory[s].size
 	delete(v.memory, s)
-	if v.held+size <= memoryBudget {
+	if v.held+size <= memoryBudget && asOf == v.outdated.Load() {
 		v.memory[s], v.held = record{data, size}, v.held+size
+	}
+}
+
+// Outdate takes note of a row that another master has written.
+func (v *Inventory) Outdate(row journal.Row) {
+	if s := (slot{Kind(row.Bucket), row.Key}); s.kind == Grains || s.kind == Pillar || s.kind == Mine {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.outdated.Add(1)
+		v.held -= v.memory[s].size
+		delete(v.memory, s)
 	}
 }

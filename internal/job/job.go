@@ -36,6 +36,9 @@ type Options struct {
 	Store     *journal.Journal
 	Inventory *inventory.Inventory
 	Transport Transport
+	// Enclose, unless nil, takes the place of Transport.Publish for a job with a
+	// Deadline: it makes the commit of g send the job, so that no crash can come between.
+	Enclose func(g *journal.Group, load *value.Dict, recipients []string, byID bool)
 	// Timeout and GatherTimeout are the defaults of a Plan.
 	Timeout, GatherTimeout time.Duration
 	// User publishes the manager's own find_job probes.
@@ -118,6 +121,7 @@ type Job struct {
 
 	recipients []string
 	deadline   time.Time
+	enclosed   bool
 }
 
 // Prepare resolves the target, allots the jid, and adds the job and its events
@@ -154,6 +158,9 @@ func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
 	g.Fire(proto.JobTag(job.JID, "publish"), job.Load, journal.Cause{JID: job.JID})
 	if !spec.Deadline.IsZero() {
 		g.Put(pendingBucket, job.JID, spec.Deadline.UnixMicro(), time.Time{})
+		if job.enclosed = m.opts.Enclose != nil; job.enclosed {
+			m.opts.Enclose(g, job.Load, job.recipients, job.Closed)
+		}
 	}
 	return job, nil
 }
@@ -220,7 +227,7 @@ func (m *Manager) send(job *Job, t *tracker) {
 	if t != nil {
 		m.track(t, job.Minions, !late)
 	}
-	if !late {
+	if !late && !job.enclosed {
 		m.enqueue(func() { m.publish(job.Load, job.recipients, job.Closed) })
 	}
 }

@@ -64,6 +64,19 @@ func (m *Manager) Retract(jid, id string) {
 	}
 }
 
+// Witness takes note of an event that another master has stored, which may be a return.
+func (m *Manager) Witness(event *journal.Event) {
+	if !isReturn(event) {
+		return
+	}
+	l := &m.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if a := cmp.Or(l.current[event.Cause.JID], l.last[event.Cause.JID]); a != nil {
+		a.returned[event.Sender] = true
+	}
+}
+
 func (l *ledger) open(job *journal.Job) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -107,6 +107,10 @@ type Group struct {
 	Events []*Event
 	Jobs   []*Job
 	Rows   []Row
+	// Guards and Notes matter only in a cluster. The group is void unless each guard's
+	// row has the guard's value. That row must not expire, as each store prunes in its own time.
+	Guards []Row
+	Notes  []Note
 }
 
 // Fire adds an event of the master's and returns it.
@@ -140,6 +144,9 @@ func (g *Group) weight() int {
 	}
 	for _, row := range g.Rows {
 		total += len(row.Key) + len(row.Value)
+	}
+	for _, note := range g.Notes {
+		total += len(note.Data)
 	}
 	return total
 }

@@ -53,6 +53,9 @@ func StorePath(cfg *config.Master) string { return filepath.Join(cfg.CacheDir, "
 
 // open builds the parts. The caller closes the store.
 func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
+	if cfg.Cluster != nil {
+		return nil, errors.New("the option cluster is not supported")
+	}
 	if err := fileserver.CheckConfig(&cfg.Common); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,25 @@ import (
 	"brine/internal/value"
 )
 
+// Others are the other masters of a cluster.
+type Others interface {
+	// Free says why a run is not this master's to act on: another has it under way.
+	Free(jid string) error
+	// Claim lets the run by, and no other master's, resume the run jid.
+	Claim(ctx context.Context, jid, by string) error
+}
+
+func (s *Service) free(jid string) error {
+	if s.Others == nil {
+		return nil
+	}
+	return s.Others.Free(jid)
+}
+
 func (s *Service) control(a statemod.ControlArgs, control state.Control) error {
+	if err := s.free(a.JID); err != nil {
+		return err
+	}
 	if _, running := s.active.Load(a.JID); !running {
 		return fmt.Errorf("no orchestration with jid %s is running", a.JID)
 	}
@@ -36,6 +54,11 @@ func (s *Service) resume(ctx context.Context, call fn.Call, a statemod.ControlAr
 		return fn.Result{}, s.Controls.Lift(a.JID, a.StateID)
 	}
 	defer s.active.Delete(a.JID)
+	if s.Others != nil {
+		if err := s.Others.Claim(ctx, a.JID, call.JID); err != nil {
+			return fn.Result{}, err
+		}
+	}
 	rec, found, err := s.readRecord(a.JID)
 	if err != nil {
 		return fn.Result{}, err
@@ -53,7 +76,7 @@ func (s *Service) interrupted(context.Context, fn.Call, fn.None) (*value.Dict, e
 		if err != nil {
 			return nil, err
 		}
-		if _, running := s.active.Load(row.Key); !running {
+		if _, running := s.active.Load(row.Key); !running && s.free(row.Key) == nil {
 			rec, _ := row.Value.(*value.Dict)
 			started := time.Unix(0, rec.Int("started")).Format(time.DateTime)
 			runs.Set(row.Key, value.DictOf("mods", rec.Dict("args").Get("mods"), "started", started))

@@ -35,6 +35,9 @@ type Service struct {
 
 	Runner, Wheel Caller
 
+	// Others, unless nil, is the rest of a cluster.
+	Others Others
+
 	// active holds the jids of the runs under way, and of those being resumed.
 	active sync.Map
 }

@@ -35,6 +35,9 @@ const timestampGrain = 2 * time.Second
 // Dir is a master's pki_dir. The files are the truth: other programs may
 // change them at any time. It is safe for concurrent use.
 type Dir struct {
+	// Changed, unless nil, is called after each Write, Move and Delete. Set it before the first.
+	Changed func(id string)
+
 	path string
 
 	mu       sync.Mutex
@@ -140,6 +143,7 @@ func (d *Dir) Write(state State, id, text string) error {
 	if err := CheckID(id); err != nil {
 		return err
 	}
+	defer d.changed(id)
 	return writeKey(filepath.Join(d.path, string(state), id), text, 0o644)
 }
 
@@ -159,6 +163,7 @@ func (d *Dir) Move(id string, from, to State) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
+	defer d.changed(id)
 	if err := os.Rename(source, filepath.Join(dir, id)); err != nil {
 		return err
 	}
@@ -171,10 +176,33 @@ func (d *Dir) Delete(state State, id string) error {
 	if err != nil {
 		return err
 	}
+	defer d.changed(id)
 	if err := os.Remove(path); err != nil {
 		return err
 	}
 	return atomicfile.SyncDir(filepath.Dir(path))
+}
+
+func (d *Dir) changed(id string) {
+	if d.Changed != nil {
+		d.Changed(id)
+	}
+}
+
+// Mirror makes id's file a copy of a key that is safe elsewhere, so it does not wait for the disk. Empty text removes it.
+func (d *Dir) Mirror(state State, id, text string) error {
+	path, err := d.file(state, id)
+	if err != nil || !slices.Contains(States(), state) {
+		return fmt.Errorf("%q in %q cannot be a key", id, state)
+	}
+	if text == "" {
+		return os.RemoveAll(path)
+	}
+	draft := filepath.Join(d.path, ".mirror")
+	if err := os.WriteFile(draft, []byte(text), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func (d *Dir) file(state State, id string) (string, error) {

@@ -22,11 +22,23 @@ const CallerTarget = "salt-call"
 
 var lastJID atomic.Int64
 
+// JIDLanes is how many masters can allot job ids without a clash.
+const JIDLanes = 16
+
+// jidLane is one more than this process's lane, or zero if it has all job ids to itself.
+var jidLane atomic.Int64
+
+// TakeJIDLane keeps NewJID to the microseconds that leave this remainder by JIDLanes.
+func TakeJIDLane(lane int) { jidLane.Store(int64(lane) + 1) }
+
 // NewJID returns a job id for now. No two calls in a process give the same one.
 func NewJID() string {
 	for {
 		last := lastJID.Load()
 		next := max(time.Now().UnixMicro(), last+1)
+		if lane := jidLane.Load() - 1; lane >= 0 {
+			next += (lane - next%JIDLanes + JIDLanes) % JIDLanes
+		}
 		if lastJID.CompareAndSwap(last, next) {
 			return JIDAt(time.UnixMicro(next))
 		}

@@ -124,7 +124,7 @@ func (r *Reactor) compile(ctx context.Context, a *attempt, events []reaction.Eve
 			a.fail(reaction.Located(a.File, 0, fmt.Errorf("internal error: %v", problem)))
 		}
 	}()
-	compiled, err := r.opts.Compiler.Compile(ctx, r.opts.NewCall(), a.File, events)
+	compiled, err := r.opts.Compile(ctx, r.opts.NewCall(), a.File, events)
 	a.calls, a.Calls = compiled.Calls, summarise(compiled.Calls, a.Sender)
 	if err != nil {
 		a.fail(reaction.Located(a.File, 0, err))

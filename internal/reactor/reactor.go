@@ -49,6 +49,10 @@ type Options struct {
 	Inventory *inventory.Inventory
 	Runs      Runs
 	Compiler  reaction.Compiler
+	// Compile, unless nil, takes the place of Compiler.Compile for events on the bus.
+	Compile func(ctx context.Context, call fn.Call, file string, events []reaction.Event) (reaction.Reaction, error)
+	// AwaitRun, unless nil, reports whether another master still has a run under way, and then calls ended when that ends.
+	AwaitRun func(jid string, ended func()) bool
 	// NewCall is the Call with which templates use salt[...].
 	NewCall func() fn.Call
 	// MinionFuncs are the functions that a Brine minion has.
@@ -83,6 +87,9 @@ type Reactor struct {
 
 // New returns a reactor without rules. Call it before the job manager recovers.
 func New(opts Options) *Reactor {
+	if opts.Compile == nil {
+		opts.Compile = opts.Compiler.Compile
+	}
 	r := &Reactor{opts: opts, slots: map[slotID]*slot{}, echoes: map[slotID]*echo{}}
 	r.rulebook.current.Store(&edition{index: reaction.NewIndex(nil)})
 	r.progress.store, r.progress.start = opts.Store, opts.Store.Head()
@@ -97,6 +104,7 @@ func (r *Reactor) Run(ctx context.Context) error {
 	if err != nil {
 		return ignoreStop(ctx, err)
 	}
+	r.progress.start = r.opts.Store.Head() // another master may have been reacting since New
 	r.pool.open(ctx)
 	defer func() {
 		r.pool.close()

@@ -106,7 +106,7 @@ func (r *Reactor) recoverSlots() error {
 	err := each(r.opts.Store, slotsBucket, func(s *slot) {
 		r.slots[s.slotID] = s
 		for _, jid := range slices.Clone(s.Running) {
-			if r.awaitSerial(s, jid); !r.opts.Jobs.Following(jid) {
+			if r.awaitSerial(s, jid); !r.underWay(jid) {
 				r.ended(jid)
 			}
 		}
@@ -124,4 +124,9 @@ func (r *Reactor) recoverSlots() error {
 		r.schedule(s)
 	}
 	return err
+}
+
+// underWay reports whether the end of a job or run from before this reactor is yet to be heard.
+func (r *Reactor) underWay(jid string) bool {
+	return r.opts.Jobs.Following(jid) || r.opts.AwaitRun != nil && r.opts.AwaitRun(jid, func() { r.ended(jid) })
 }

@@ -47,6 +47,8 @@ type Options struct {
 type Service struct {
 	// Runners and Wheel are filled in before the first run.
 	Runners, Wheel fn.Registry
+	// Owner is this master's term in a cluster, or zero. It is set before the first run.
+	Owner int64
 
 	opts     Options
 	lifetime context.Context
@@ -75,6 +77,8 @@ type Spec struct {
 	Cause journal.Cause
 	// Brief keeps a large result out of the store, for a mere look-up whose caller is waiting.
 	Brief bool
+	// Owner is the term of the master that will carry it out, if that is not this one.
+	Owner int64
 }
 
 func (s Spec) kind() string {
@@ -107,6 +111,20 @@ func (r *Run) Done() <-chan struct{} { return r.done }
 // Prepare allots the jid and adds the run's record and new event to g. Call Start
 // once g is committed. An unknown function gives an *fn.NotAvailableError.
 func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
+	if spec.JID, err = s.opts.Jobs.AllotJID(spec.JID); err != nil {
+		return nil, err
+	}
+	if run, err = s.Describe(spec); err != nil {
+		return nil, err
+	}
+	g.Jobs = append(g.Jobs, &journal.Job{JID: spec.JID, Cause: spec.Cause, Load: value.Freeze(run.load), Closed: true})
+	g.Fire(run.Tag+"/new", run.summary, journal.Cause{JID: spec.JID})
+	g.Put(runningBucket, run.Tag, owned(run.summary, cmp.Or(spec.Owner, s.Owner)), time.Time{})
+	return run, nil
+}
+
+// Describe returns the run of a spec that has its jid. It serves to Start a run that another master prepared.
+func (s *Service) Describe(spec Spec) (run *Run, err error) {
 	registry, prefix := &s.Runners, "salt/run/"
 	if spec.Wheel {
 		registry, prefix = &s.Wheel, "salt/wheel/"
@@ -114,9 +132,6 @@ func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
 	function, known := registry.Lookup(spec.Fun)
 	if !known {
 		return nil, &fn.NotAvailableError{Name: spec.Fun}
-	}
-	if spec.JID, err = s.opts.Jobs.AllotJID(spec.JID); err != nil {
-		return nil, err
 	}
 	arguments := value.Clone(value.ListFrom(spec.Args))
 	if spec.Kwargs.Len() > 0 {
@@ -126,9 +141,6 @@ func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
 	run = &Run{Spec: spec, Tag: prefix + spec.JID, function: function, done: make(chan struct{}),
 		summary: value.DictOf("fun", name, "jid", spec.JID, "user", spec.User, "fun_args", Conceal(arguments))}
 	run.load = value.DictOf("fun", name, "arg", run.summary.Get("fun_args"), "tgt", s.opts.ID, "tgt_type", "list", "user", spec.User, "jid", spec.JID)
-	g.Jobs = append(g.Jobs, &journal.Job{JID: spec.JID, Cause: spec.Cause, Load: value.Freeze(run.load), Closed: true})
-	g.Fire(run.Tag+"/new", run.summary, journal.Cause{JID: spec.JID})
-	g.Put(runningBucket, run.Tag, run.summary, time.Time{})
 	return run, nil
 }
 
@@ -258,12 +270,18 @@ func (s *Service) Ending(jid string) (*journal.Event, error) {
 }
 
 // Recover reports the runs that the last master left unfinished as interrupted. None is run again.
-func (s *Service) Recover() error {
+func (s *Service) Recover() error { return s.RecoverFrom(func(int64) bool { return true }) }
+
+// RecoverFrom is Recover for the runs whose owner is gone.
+func (s *Service) RecoverFrom(gone func(owner int64) bool) error {
 	for row, err := range s.opts.Store.Rows(journal.Range{Bucket: runningBucket}) {
 		if err != nil {
 			return err
 		}
 		summary, _ := row.Value.(*value.Dict)
+		if owner, _ := summary.Delete(ownerKey); !gone(asOwner(owner)) {
+			continue
+		}
 		g := &journal.Group{}
 		conclude(g, row.Key, summary, fn.Result{Value: Interrupted, Retcode: 1}, true)
 		s.opts.Store.Post(g)
