@@ -57,12 +57,13 @@ type Swarm struct {
 	// Repeats the jobs that came a second time and were not.
 	SignIns, Jobs, Repeats atomic.Int64
 
-	opts   Options
-	public string
-	ready  atomic.Int64
-	life   context.Context
-	stop   context.CancelFunc
-	work   sync.WaitGroup
+	opts    Options
+	public  string
+	started int
+	ready   atomic.Int64
+	life    context.Context
+	stop    context.CancelFunc
+	work    sync.WaitGroup
 }
 
 // New returns a swarm that has not dialled yet. Its lifetime has begun.
@@ -139,9 +140,20 @@ func (s *Swarm) Accept(pkiDir string) error {
 
 // Start lets every minion sign in, now and whenever it loses its master. It does not wait.
 func (s *Swarm) Start() {
-	for _, m := range s.Minions {
-		s.work.Go(m.run)
+	for ; s.started < len(s.Minions); s.started++ {
+		s.work.Go(s.Minions[s.started].run)
 	}
+}
+
+// Join is Start and Wait, with no more than atOnce minions signing in at a time.
+func (s *Swarm) Join(ctx context.Context, atOnce int) error {
+	for ; s.started < len(s.Minions); s.started++ {
+		if s.until(ctx, func() bool { return s.started-s.Ready() < atOnce }) != nil {
+			break
+		}
+		s.work.Go(s.Minions[s.started].run)
+	}
+	return s.Wait(ctx)
 }
 
 // Ready is how many minions are signed in, have their pillar and have fired their start events.

@@ -1,0 +1,3 @@
+package main
+
+func wideStages() []stage { return nil }
