@@ -84,9 +84,15 @@ func fleet(ts *testscript.TestScript, _ bool, ids []string) {
 	check(ts, labOf(ts).Join(ids...))
 }
 
-func python(ts *testscript.TestScript, _ bool, names []string) {
+func python(ts *testscript.TestScript, negated bool, names []string) {
+	lab := labOf(ts)
 	for _, name := range names {
-		labOf(ts).Bins[name] = os.Getenv("SALT_PEER")
+		if lab.Bins[name] = os.Getenv("SALT_PEER"); negated {
+			delete(lab.Bins, name)
+		}
+		if name == harness.Master && lab.PID("events") != 0 { // the next master brings its own listener
+			check(ts, lab.Stop("events", syscall.SIGKILL))
+		}
 	}
 }
 

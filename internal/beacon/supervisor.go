@@ -80,13 +80,25 @@ func (s *Supervisor) AddKinds(kinds ...Kind) {
 	s.change(func() {
 		for _, kind := range kinds {
 			s.kinds[kind.Name] = kind
-			for name, beacon := range s.running {
-				if beacon.settings.Module == kind.Name {
-					s.halt(name)
-				}
-			}
+			s.haltKind(kind.Name)
 		}
 	})
+}
+
+// RemoveKind makes a kind unavailable. Its beacons become invalid.
+func (s *Supervisor) RemoveKind(kind string) {
+	s.change(func() {
+		delete(s.kinds, kind)
+		s.haltKind(kind)
+	})
+}
+
+func (s *Supervisor) haltKind(kind string) {
+	for name, beacon := range s.running {
+		if beacon.settings.Module == kind {
+			s.halt(name)
+		}
+	}
 }
 
 // Kinds lists the available kinds.

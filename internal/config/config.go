@@ -38,6 +38,7 @@ type Common struct {
 	System
 	Sensors
 	Reactor
+	Site
 
 	// Dir is the configuration directory.
 	Dir string

@@ -12,7 +12,7 @@ verify_env serial reactor_refresh_interval reactor_worker_hwm maintenance_interv
 fileserver_verify_config fileserver_list_cache_time roots_update_interval grains_cache grains_cache_expiration pillar_version
 event_publisher_niceness event_return_niceness fileserver_update_niceness maintenance_niceness mworker_niceness
 mworker_queue_niceness pub_server_niceness reactor_niceness req_server_niceness tcp_keepalive* max_open_files
-minion_jid_queue_hwm random_reauth_delay recon_* return_retry_* autoload_dynamic_modules clean_dynamic_modules enable_gpu_grains
+minion_jid_queue_hwm random_reauth_delay recon_* return_retry_* enable_gpu_grains
 `
 
 // restricting options limit who may do or see what.
@@ -20,7 +20,7 @@ const restricting = `
 publisher_acl_blacklist client_acl_blacklist eauth_acl_module sudo_user ssl fips_mode disable_aes_with_tls
 cmd_blacklist_glob cmd_whitelist_glob require_minion_sign_messages drop_messages_signature_fail master_finger
 verify_master_pubkey_sign always_verify_signature file_ignore_glob file_ignore_regex renderer_whitelist renderer_blacklist
-max_minions extmod_whitelist extmod_blacklist global_state_conditions enforce_mine_cache
+max_minions global_state_conditions enforce_mine_cache
 `
 
 const unsupported = `

@@ -28,6 +28,15 @@ func (r *Registry) Add(funcs ...Func) {
 	}
 }
 
+// Remove unregisters functions.
+func (r *Registry) Remove(names ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range names {
+		delete(r.funcs, name)
+	}
+}
+
 // Lookup returns the named function and whether there is one.
 func (r *Registry) Lookup(name string) (Func, bool) {
 	r.mu.RLock()

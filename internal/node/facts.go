@@ -128,7 +128,7 @@ func (n *Node) GrainsEdited(ctx context.Context, refreshPillar bool) error {
 	return nil
 }
 
-// collectGrains lays the grains file over the core grains, and the grains option over both.
+// collectGrains lays over the core grains those of the site's programs, of the grains file and of the grains option.
 func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 	static, err := config.ReadMapping(n.GrainsFile())
 	if err != nil {
@@ -143,14 +143,16 @@ func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 		configured = fresh.Grains
 	}
 	grains := n.coreGrains(ctx)
-	for _, collected := range []*value.Dict{grains, static} {
+	n.Site.Load()
+	layers := append(n.Site.Grains(ctx, grains), static)
+	for _, collected := range append([]*value.Dict{grains}, layers...) {
 		for name := range collected.Named() {
 			if slices.ContainsFunc(n.Config.GrainsBlacklist, func(entry string) bool { return pattern.MatchLoosely(entry, name) }) {
 				collected.Delete(name)
 			}
 		}
 	}
-	for _, layer := range []*value.Dict{static, configured} {
+	for _, layer := range append(layers, configured) {
 		if n.Config.GrainsDeepMerge {
 			value.DeepUpdate(grains, layer, false)
 		} else {

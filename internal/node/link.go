@@ -17,13 +17,17 @@ func (n *Node) wireLink() {
 	if !n.Masterless() {
 		mined.Master = n.Link
 	}
+	util := &saltutil.Module{
+		Node: n, Process: n.Process, Daemon: n.Daemon, Master: n.Link, Log: n.Log, CacheDir: cfg.CacheDir, Masterless: n.Masterless(),
+		Site: n.Site, Syncing: cfg.Site, TopEnvs: n.Runs.TopEnvs,
+	}
+	if n.Allows("saltutil.sync_all") {
+		n.Runs.Sync = util.Autoload
+	}
 	n.Add(
 		mined,
 		&event.Module{ID: cfg.ID, Log: n.Log, Outbox: n.Outbox, LocalSocket: proto.MinionSocket(cfg.SockDir, cfg.ID, "pull")},
 		key.Module{Dir: cfg.PKIDir, HashType: cfg.HashType},
 		publish.Module{Master: n.Link},
-		&saltutil.Module{
-			Node: n, Process: n.Process, Daemon: n.Daemon, Master: n.Link, Files: n.Files, Log: n.Log,
-			CacheDir: cfg.CacheDir, Masterless: n.Masterless(),
-		})
+		util)
 }

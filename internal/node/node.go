@@ -16,6 +16,7 @@ import (
 	"brine/internal/mod/resident"
 	"brine/internal/mod/saltutil"
 	"brine/internal/render"
+	"brine/internal/site"
 	"brine/internal/state"
 )
 
@@ -47,6 +48,7 @@ type Node struct {
 	States   *state.Registry
 	Files    *fileserver.Client
 	Renderer *render.Renderer
+	Site     *site.Store
 
 	facts
 	systemParts
@@ -60,6 +62,7 @@ func New(opts Options) *Node {
 	n.opts = opts.Config.Opts
 	n.Files = n.fileClient()
 	n.Renderer = n.renderer()
+	n.Site = n.siteStore()
 	n.wireSystem()
 	n.wireFiles()
 	n.wireGeneral()

@@ -73,6 +73,7 @@ func (n *Node) newSupervisor() *beacon.Supervisor {
 			}
 		},
 	}, beacon.Builtin(n.Services, beaconFunctions{n})...)
+	n.Site.Attach(supervisor)
 	supervisor.SetConfig(n.Config.Beacons)
 	supervisor.SetPillar(n.Pillar().Dict("beacons"))
 	return supervisor

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"syscall"
 
+	"brine/internal/config"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
 	"brine/internal/mod/resident"
+	"brine/internal/site"
 	"brine/internal/value"
 )
 
@@ -41,10 +43,14 @@ type Module struct {
 	Daemon  resident.Daemon
 	// Master is nil without one.
 	Master     fileserver.Requester
-	Files      *fileserver.Client
 	Log        *slog.Logger
 	CacheDir   string
 	Masterless bool
+
+	Site    *site.Store
+	Syncing config.Site
+	// TopEnvs returns the environments that a sync reads unless it is told others.
+	TopEnvs func(context.Context, fn.Call) ([]string, error)
 }
 
 // Funcs lists the functions.
@@ -54,7 +60,7 @@ func (m *Module) Funcs() []fn.Func {
 		refreshPillar,
 		refreshPillar.Alias("saltutil.pillar_refresh"),
 		fn.Def("saltutil.refresh_grains", "Collect the grains again, and then the pillar.", m.refreshGrains),
-		fn.Def("saltutil.refresh_modules", "Collect the grains again. Functions are built in and need no loading.", m.refreshModules),
+		fn.Def("saltutil.refresh_modules", "Take up the site's synced programs, and collect the grains again.", m.refreshModules),
 		fn.Def("saltutil.refresh_matchers", "Return True: matchers are built in.", func(context.Context, fn.Call, fn.None) (bool, error) { return true, nil }),
 		resident.Def(m.Daemon, resident.AlsoAlone, "saltutil.refresh_beacons", "Read the beacons from the configuration files again.", m.refreshBeacons),
 		fn.Def("saltutil.clear_cache", "Remove the files cached from the master and the web.", m.clearCache),

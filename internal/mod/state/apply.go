@@ -32,6 +32,7 @@ type highstateArgs struct {
 	runArgs
 	Exclude   Exclusions `salt:"exclude" doc:"SLS files or IDs to leave out."`
 	Whitelist bind.Names `salt:"whitelist" doc:"The only SLS files of the top file to run."`
+	SyncMods  bind.Names `salt:"sync_mods" doc:"Kinds of site program to sync before named SLS files, or all."`
 
 	topFile string
 }
@@ -65,6 +66,9 @@ func (m *Module) runSLS(ctx context.Context, call fn.Call, name string, mods []s
 		return fn.Result{}, problems
 	}
 	return m.run(ctx, call, name, a.runArgs, m.fromHigh(a.Exclude, func(ctx context.Context, s *Session) (*value.Dict, error) {
+		if err := s.sync(ctx, []string{s.env()}, a.SyncMods); err != nil {
+			return nil, err
+		}
 		return s.Load(ctx, mods)
 	}))
 }
@@ -129,6 +133,11 @@ func (a highstateArgs) load(ctx context.Context, s *Session) (*value.Dict, error
 	}
 	if len(assigned) == 0 {
 		return nil, noStates("No Top file or master_tops data matches found. Please see master log for details.")
+	}
+	if value.Truth(s.call.Opts.Get("autoload_dynamic_modules")) {
+		if err := s.sync(ctx, envsOf(assigned), []string{"all"}); err != nil {
+			return nil, err
+		}
 	}
 	for i := range assigned {
 		assigned[i].Names = slices.DeleteFunc(assigned[i].Names, func(sls string) bool {

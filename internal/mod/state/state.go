@@ -28,6 +28,8 @@ type Module struct {
 	// Pillar compiles a fresh pillar, and Grains collects fresh grains.
 	Pillar func(ctx context.Context, call fn.Call, saltenv, pillarenv string, override *value.Dict) (*value.Dict, error)
 	Grains func(ctx context.Context) (*value.Dict, error)
+	// Sync fetches the site's programs of some kinds, and reports whether any changed. It may be nil.
+	Sync func(ctx context.Context, call fn.Call, envs, kinds []string) (bool, error)
 	// Steps returns the salt.* states of a masterless orchestration.
 	Steps func() []state.Func
 }
