@@ -1,10 +1,13 @@
-// Package acl reads Salt's lists of permissions, as peer and peer_run hold them.
+// Package acl reads Salt's lists of permissions, as peer, publisher_acl and external_auth hold them.
 // Whatever cannot be understood permits nothing.
 package acl
 
 import (
 	"slices"
+	"strings"
 
+	"brine/internal/codec"
+	"brine/internal/fn"
 	"brine/internal/pattern"
 	"brine/internal/value"
 )
@@ -14,6 +17,29 @@ type Call struct {
 	Fun    string
 	Args   []any
 	Kwargs *value.Dict
+}
+
+// CallOf reads a job's argument list as a minion will, so that permissions are
+// held against what will run. If minions could disagree about an item, the call
+// has no arguments, and so fits no permission that limits them.
+func CallOf(fun string, arg *value.List) Call {
+	call := Call{Fun: fun, Kwargs: value.NewDict(0)}
+	for _, item := range arg.Items() {
+		word, _ := item.(string)
+		dict, _ := item.(*value.Dict)
+		name, text, keyword := codec.CutKeyword(word)
+		switch {
+		case keyword:
+			call.Kwargs.Set(name, codec.ParseArg(text))
+		case dict.Get(fn.KwargMarker) == true:
+			call.Kwargs.Update(dict)
+		case fn.LooksLikeKeyword(item):
+			return Call{Fun: fun}
+		default:
+			call.Args = append(call.Args, item)
+		}
+	}
+	return call
 }
 
 // List holds permissions. Each is a regular expression on the function's name,
@@ -38,7 +64,44 @@ func (l List) Permits(call Call, covers func(target string) bool) bool {
 			return matches(expression, call.Fun)
 		}
 		target, functions, ok := soleEntry(permission)
-		return ok && covers != nil && anyOf(functions, call.fits) && covers(target)
+		return ok && covers != nil && !strings.HasPrefix(target, "@") && anyOf(functions, call.fits) && covers(target)
+	})
+}
+
+// Reaches reports whether any function at all is allowed on the minions that covers stands for.
+func (l List) Reaches(covers func(target string) bool) bool {
+	return slices.ContainsFunc(l, func(permission any) bool {
+		if expression, plain := permission.(string); plain {
+			return !strings.HasPrefix(expression, "@")
+		}
+		target, functions, ok := soleEntry(permission)
+		return ok && !strings.HasPrefix(target, "@") && value.Truth(functions) && covers(target)
+	})
+}
+
+// Has reports whether a permission such as @runner is given without limits.
+func (l List) Has(word string) bool {
+	return slices.ContainsFunc(l, func(permission any) bool { return permission == word })
+}
+
+// PermitsRun reports whether a call on the master is allowed. kind is runner or
+// wheel, and a permission names either that or the function's module after an @.
+func (l List) PermitsRun(kind string, call Call) bool {
+	module, function, dotted := strings.Cut(call.Fun, ".")
+	if !dotted {
+		return false
+	}
+	inModule := Call{function, call.Args, call.Kwargs}
+	return slices.ContainsFunc(l, func(permission any) bool {
+		scope, plain := permission.(string)
+		var functions any = ".*"
+		if !plain {
+			scope, functions, _ = soleEntry(permission)
+		}
+		if scope == "@"+kind || scope == "@"+kind+"s" {
+			return anyOf(functions, call.fits)
+		}
+		return scope == "@"+module && anyOf(functions, inModule.fits)
 	})
 }
 
@@ -52,6 +115,9 @@ func (c Call) fits(function any) bool {
 
 func (c Call) within(limit any) bool {
 	limits, ok := limit.(*value.Dict)
+	for key := range limits.Named() {
+		ok = ok && (key == "args" || key == "kwargs") // a misspelt limit must not lift it
+	}
 	if !ok || limits.Get("args") != nil && limits.List("args") == nil || limits.Get("kwargs") != nil && limits.Dict("kwargs") == nil {
 		return false
 	}

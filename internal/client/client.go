@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"brine/internal/auth"
 	"brine/internal/bind"
 	"brine/internal/unixsock"
 	"brine/internal/value"
@@ -22,6 +23,8 @@ type Client struct {
 	SockDir string
 	// User is recorded with each job and run.
 	User string
+	// Credentials, unless nil, say who asks. Otherwise the master goes by the process's user.
+	Credentials *auth.Credentials
 	// Standalone is the command that serves Run when no master is up:
 	// salt-master -c DIR --standalone. Without it, Run fails with ErrMasterDown.
 	Standalone []string
@@ -88,7 +91,10 @@ func (c Client) Follow(ctx context.Context, request FollowRequest, on EventObser
 		_, err := c.call(ctx, kindFollow, body, on.Idle, func(kind string, reply any) error {
 			if kind == kindPosition {
 				body.After, _ = reply.(int64)
-				return nil
+				if on.Began == nil {
+					return nil
+				}
+				return on.Began()
 			}
 			event, err := eventOf(reply)
 			if err != nil {
@@ -121,6 +127,23 @@ func (c Client) KeysChanged(ctx context.Context, change KeyChange) error {
 	return err
 }
 
+// Fire puts an event on the bus, and returns its sequence number once it is on disk.
+func (c Client) Fire(ctx context.Context, request FireRequest) (int64, error) {
+	body, err := c.call(ctx, kindFire, request, nil, ignore)
+	seq, _ := body.(int64)
+	return seq, err
+}
+
+// Session checks the client's credentials, and makes or revokes a token.
+func (c Client) Session(ctx context.Context, request SessionRequest) (session auth.Session, err error) {
+	body, err := c.call(ctx, kindSession, request, nil, ignore)
+	if err != nil {
+		return session, err
+	}
+	err = bind.Into(body, &session)
+	return session, err
+}
+
 // replyHandler receives each reply but the last.
 type replyHandler func(kind string, body any) error
 
@@ -129,7 +152,14 @@ func ignore(string, any) error { return nil }
 func (c Client) dial(ctx context.Context) (io.ReadWriteCloser, error) {
 	path := SocketPath(c.SockDir)
 	conn, err := unixsock.Dial(ctx, path)
+	if errors.Is(err, fs.ErrPermission) {
+		if conn, err := unixsock.Dial(ctx, UserSocketPath(c.SockDir)); err == nil {
+			return conn, nil
+		}
+	}
 	switch {
+	case errors.Is(err, syscall.EAGAIN):
+		return nil, &auth.Refusal{Reason: auth.Unavailable, Message: "The master has more connections waiting than it can queue."}
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fmt.Errorf("%w: nothing listens on %s", ErrMasterDown, path)
 	case errors.Is(err, fs.ErrPermission):
@@ -151,7 +181,7 @@ func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind stri
 	hangUp := func() { _ = conn.Close() }
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	if _, err := conn.Write(encode(kind, envelope{protocolVersion, c.User, bind.From(request)})); err != nil {
+	if _, err := conn.Write(encode(kind, envelope{protocolVersion, c.User, bind.From(request), c.Credentials})); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCutOff, err)
 	}
 	stream := newStream(conn)
@@ -166,6 +196,8 @@ func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind stri
 			return body, nil
 		case kind == kindNoMinions:
 			return nil, ErrNoMinions
+		case kind == kindRefused:
+			return nil, deliver(body, func(refusal auth.Refusal) error { return &refusal })
 		case kind == kindError:
 			return nil, errors.New(value.Str(body))
 		}

@@ -23,6 +23,9 @@ var (
 // SocketPath is where the master with this sock_dir listens.
 func SocketPath(sockDir string) string { return filepath.Join(sockDir, "master_client.ipc") }
 
+// UserSocketPath is where it listens to other users, if its configuration lets them do anything.
+func UserSocketPath(sockDir string) string { return filepath.Join(sockDir, "master_user.ipc") }
+
 // Target selects minions.
 type Target struct {
 	Tgt       any    `salt:"tgt"`
@@ -96,6 +99,8 @@ type RunRequest struct {
 	Arg *value.List `salt:"arg"`
 	// JID is allotted when empty.
 	JID string `salt:"jid,omitempty"`
+	// Loose holds further keyword arguments, each for a function that takes it.
+	Loose *value.Dict `salt:"loose,omitempty"`
 	// Async ends the request once the run has started.
 	Async bool `salt:"async,omitempty"`
 }
@@ -140,6 +145,8 @@ type Event struct {
 // EventObserver receives events. An error from it ends the following.
 type EventObserver struct {
 	Event func(Event) error
+	// Began, which may be nil, is called each time that the master has taken the request.
+	Began func() error
 	// Idle, which may be nil, is called when nothing more has arrived yet.
 	Idle func() error
 }
@@ -153,4 +160,36 @@ type KeyChange struct {
 	Rotate bool `salt:"rotate,omitempty"`
 	// PreserveCache keeps the grains, pillar and mine of deleted minions.
 	PreserveCache bool `salt:"preserve_cache,omitempty"`
+}
+
+// FireRequest asks for an event.
+type FireRequest struct {
+	Tag  string      `salt:"tag"`
+	Data *value.Dict `salt:"data"`
+}
+
+// SessionRequest asks about the caller's credentials.
+type SessionRequest struct {
+	// Act is Identify, Login or Logout.
+	Act string `salt:"act"`
+	// Lifetime is a wish for a new token, which token_expire_user_override may grant.
+	Lifetime time.Duration `salt:"lifetime,omitempty"`
+}
+
+// The acts of a SessionRequest.
+const (
+	Identify = "identify"
+	Login    = "login"
+	Logout   = "logout"
+)
+
+// PublishOptions picks from keywords those that a user may put in PublishRequest.Extra.
+func PublishOptions(keywords *value.Dict) *value.Dict {
+	options := value.NewDict(0)
+	for _, name := range []string{"metadata", "ret_config", "ret_kwargs", "module_executors", "executor_opts", "start_event"} {
+		if item := keywords.Get(name); item != nil {
+			options.Set(name, item)
+		}
+	}
+	return options
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"brine/internal/auth"
 	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/value"
@@ -15,12 +16,17 @@ import (
 
 // Backend is the master's side of each request. Its ctx ends when the caller leaves.
 type Backend interface {
-	Publish(ctx context.Context, user string, request PublishRequest, reply *Replies) error
+	Publish(ctx context.Context, request PublishRequest, reply *Replies) error
 	Match(target Target) ([]string, error)
-	Run(ctx context.Context, user string, request RunRequest, reply *Replies) (RunResult, error)
+	Run(ctx context.Context, request RunRequest, reply *Replies) (RunResult, error)
 	Follow(ctx context.Context, request FollowRequest, reply *Replies) error
 	KeysChanged(ctx context.Context, change KeyChange) error
+	Fire(ctx context.Context, request FireRequest) (seq int64, err error)
+	Session(ctx context.Context, request SessionRequest) (auth.Session, error)
 }
+
+// Gate returns the Backend for a caller, who claims to be user and may have sent credentials.
+type Gate func(ctx context.Context, user string, credentials *auth.Credentials) (Backend, error)
 
 // Replies writes one request's replies. They are buffered until Flush or the
 // request's end. It is for one goroutine at a time.
@@ -60,7 +66,7 @@ func (r *Replies) write(message []byte) error {
 }
 
 // Serve answers the one request that arrives on in. The caller closes in afterwards.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, backend Backend) error {
+func Serve(ctx context.Context, in io.Reader, out io.Writer, gate Gate) error {
 	kind, body, err := receive(newStream(in))
 	if err != nil {
 		return err
@@ -72,11 +78,14 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, backend Backend) er
 		leave()
 	}()
 	reply := &Replies{bufio.NewWriterSize(out, 32<<10)}
-	result, err := dispatch(attended, kind, body, reply, backend)
+	result, err := dispatch(attended, kind, body, reply, gate)
 	last := encode(kindDone, result)
+	refusal, refused := errors.AsType[*auth.Refusal](err)
 	switch {
 	case err != nil && attended.Err() != nil:
 		return attended.Err() // to the caller, a stopping master is a lost connection
+	case refused:
+		last = encode(kindRefused, refusal)
 	case errors.Is(err, ErrNoMinions):
 		last = encode(kindNoMinions, nil)
 	case err != nil:
@@ -85,7 +94,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, backend Backend) er
 	return errors.Join(reply.write(last), reply.Flush())
 }
 
-func dispatch(ctx context.Context, kind string, body any, reply *Replies, backend Backend) (result any, err error) {
+func dispatch(ctx context.Context, kind string, body any, reply *Replies, gate Gate) (result any, err error) {
 	var sent envelope
 	if err := bind.Into(body, &sent); err != nil {
 		return nil, err
@@ -93,9 +102,23 @@ func dispatch(ctx context.Context, kind string, body any, reply *Replies, backen
 	if sent.Version != protocolVersion {
 		return nil, errors.New("this command and the running master are different releases: restart the master")
 	}
+	backend, err := gate(ctx, sent.User, sent.Credentials)
+	if err != nil {
+		return nil, err
+	}
 	switch kind {
+	case kindFire:
+		err = deliver(sent.Request, func(r FireRequest) (err error) {
+			result, err = backend.Fire(ctx, r)
+			return err
+		})
+	case kindSession:
+		err = deliver(sent.Request, func(r SessionRequest) (err error) {
+			result, err = backend.Session(ctx, r)
+			return err
+		})
 	case kindPublish:
-		err = deliver(sent.Request, func(r PublishRequest) error { return backend.Publish(ctx, sent.User, r, reply) })
+		err = deliver(sent.Request, func(r PublishRequest) error { return backend.Publish(ctx, r, reply) })
 	case kindMatch:
 		err = deliver(sent.Request, func(t Target) error {
 			ids, err := backend.Match(t)
@@ -104,7 +127,7 @@ func dispatch(ctx context.Context, kind string, body any, reply *Replies, backen
 		})
 	case kindRun:
 		err = deliver(sent.Request, func(r RunRequest) (err error) {
-			result, err = backend.Run(ctx, sent.User, r, reply)
+			result, err = backend.Run(ctx, r, reply)
 			return err
 		})
 	case kindFollow:

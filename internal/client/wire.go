@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"brine/internal/auth"
 	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/value"
@@ -22,6 +23,8 @@ const (
 	kindRun     = "run"
 	kindFollow  = "follow"
 	kindKeys    = "keys"
+	kindFire    = "fire"
+	kindSession = "session"
 )
 
 // The kinds of reply.
@@ -33,6 +36,7 @@ const (
 	kindEvent     = "event"
 	kindDone      = "done"
 	kindNoMinions = "no_minions"
+	kindRefused   = "refused"
 	kindError     = "error"
 )
 
@@ -41,6 +45,8 @@ type envelope struct {
 	Version int    `salt:"version"`
 	User    string `salt:"user"`
 	Request any    `salt:"request"`
+	// Credentials, even empty ones, replace the rights that the socket gives.
+	Credentials *auth.Credentials `salt:"credentials,omitempty"`
 }
 
 // followBody is a FollowRequest with its time in microseconds since 1970.

@@ -58,6 +58,7 @@ type Master struct {
 	MasterTransport
 	MasterService
 	MasterCluster
+	Access
 }
 
 // Minion is the configuration of salt-minion and salt-call.

@@ -98,6 +98,9 @@ type Spec struct {
 	TgtType, Delimiter string
 	// Strict reads the target as one that a minion gave: see inventory.Query.
 	Strict bool
+	// Vet, unless nil, sees whom the target selects, even if nobody, and may refuse the
+	// job. With pin the job goes to just those, whatever other minions think of the target.
+	Vet func(minions []string) (pin bool, err error)
 	// Fun is a name, or a list of names; then Arg is a list of argument lists.
 	Fun any
 	// Arg holds keyword arguments as fn.JoinArgs leaves them.
@@ -134,10 +137,16 @@ func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	pin := false
+	if spec.Vet != nil {
+		if pin, err = spec.Vet(selected.Minions); err != nil {
+			return nil, err
+		}
+	}
 	if len(selected.Minions) == 0 {
 		return nil, ErrNoMinions
 	}
-	if spec.Strict && !selected.ByID {
+	if (pin || spec.Strict) && !selected.ByID {
 		spec.Tgt, spec.TgtType, selected.Recipients, selected.ByID = value.ListFrom(selected.Minions), "list", selected.Minions, true
 	} else {
 		spec.Tgt, spec.TgtType = selected.Target.Expression, selected.Target.Kind

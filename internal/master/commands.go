@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 
+	"brine/internal/auth"
 	"brine/internal/client"
 	"brine/internal/fn"
 	"brine/internal/inventory"
@@ -17,24 +19,31 @@ import (
 	"brine/internal/runner"
 )
 
-// commandSide answers local commands.
-type commandSide struct{ *Master }
+// commandSide answers local commands, each within its caller's rights.
+type commandSide struct {
+	*Master
+	caller *caller
+}
 
-func (m *Master) serveCommand(ctx context.Context, in io.Reader, out io.Writer) {
+func (m *Master) serveCommand(ctx context.Context, in io.Reader, out io.Writer, from origin) {
 	defer func() {
 		if problem := recover(); problem != nil {
 			m.log.Error("A local command's request panicked", "err", problem, "stack", string(debug.Stack()))
 		}
 	}()
-	if err := client.Serve(ctx, in, out, commandSide{m}); err != nil {
+	gate := func(ctx context.Context, user string, credentials *auth.Credentials) (client.Backend, error) {
+		admitted, err := m.admit(ctx, from, user, credentials)
+		return commandSide{m, admitted}, err
+	}
+	if err := client.Serve(ctx, in, out, gate); err != nil {
 		m.log.Debug("A local command left", "err", err)
 	}
 }
 
-func (c commandSide) Publish(ctx context.Context, user string, r client.PublishRequest, reply *client.Replies) (err error) {
-	spec := job.Spec{
-		Tgt: r.Tgt, TgtType: r.TgtType, Delimiter: r.Delimiter, Fun: r.Fun, Arg: r.Arg,
-		Ret: r.Ret, User: cmp.Or(user, c.cfg.User), JID: r.JID, Extra: r.Extra,
+func (c commandSide) Publish(ctx context.Context, r client.PublishRequest, reply *client.Replies) (err error) {
+	spec, err := c.caller.jobSpec(r)
+	if err != nil {
+		return err
 	}
 	plan := job.Plan{Timeout: r.Timeout, GatherTimeout: r.GatherTimeout, Batch: r.Batch, BatchWait: r.BatchWait, Subset: r.Subset}
 	halting := func(ret job.Return) error {
@@ -100,12 +109,14 @@ func (m *Master) runDetached(spec job.Spec, plan job.Plan, returned func(job.Ret
 
 func (c commandSide) Match(t client.Target) ([]string, error) {
 	selected, err := c.inventory.Select(inventory.Query{Tgt: t.Tgt, TgtType: t.TgtType, Delimiter: t.Delimiter})
-	return selected.Minions, err
+	return slices.DeleteFunc(selected.Minions, func(id string) bool { return !c.caller.reaches(id) }), err
 }
 
-func (c commandSide) Run(ctx context.Context, user string, r client.RunRequest, reply *client.Replies) (client.RunResult, error) {
-	spec := runner.Spec{Wheel: r.Wheel, Fun: r.Fun, User: cmp.Or(user, c.cfg.User), JID: r.JID}
-	spec.Args, spec.Kwargs = fn.SplitArgs(r.Arg.Items())
+func (c commandSide) Run(ctx context.Context, r client.RunRequest, reply *client.Replies) (client.RunResult, error) {
+	spec, err := c.caller.runSpec(r)
+	if err != nil {
+		return client.RunResult{}, err
+	}
 	// Otherwise a dashboard that polls the job cache would fill the store with copies of it.
 	spec.Brief = !r.Async && (strings.HasPrefix(r.Fun, "jobs.") || strings.HasPrefix(r.Fun, "cache."))
 	if r.Async && c.wire == nil {
@@ -187,14 +198,24 @@ func (c commandSide) Follow(ctx context.Context, r client.FollowRequest, reply *
 	if err := reply.Position(after); err != nil {
 		return err
 	}
+	view := c.caller.newView()
 	return c.follow(ctx, after, func(event *journal.Event) error {
 		if r.Match != "" && !pattern.MatchGlob(r.Match, event.Tag) {
 			return nil
 		}
+		if shown, err := view.shows(event); !shown {
+			return err
+		}
 		return reply.Event(event.Seq, event.Tag, event.Packed)
-	}, reply.Flush)
+	}, func() error {
+		view.rest()
+		return reply.Flush()
+	})
 }
 
 func (c commandSide) KeysChanged(ctx context.Context, change client.KeyChange) error {
+	if c.caller.limited {
+		return c.caller.forbid("a change of keys")
+	}
 	return c.keysChanged(ctx, change, journal.Cause{})
 }

@@ -46,6 +46,7 @@ type Master struct {
 	presence presence
 
 	reactorParts
+	accessParts
 }
 
 // StorePath is where the master keeps events, jobs and minions' data.
@@ -76,7 +77,7 @@ func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
 	})
 	m.runs = runner.NewService(runner.Options{Store: store, Jobs: m.jobs, ID: cfg.ID + "_master", Opts: cfg.Opts, Log: log})
 	m.wireRunners()
-	if err := errors.Join(m.wirePillar(), m.wireOrchestrate(), m.wireReactor(), m.wireSchedule()); err != nil {
+	if err := errors.Join(m.wireAccess(), m.wirePillar(), m.wireOrchestrate(), m.wireReactor(), m.wireSchedule()); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return m, nil

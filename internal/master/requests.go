@@ -59,19 +59,6 @@ func (s minionSide) Request(ctx context.Context, r transport.Request) (any, erro
 	return value.NewDict(0), nil // also the answer to _master_tops
 }
 
-// Clear answers what anyone can send. Nothing acts, because local commands have a socket of their own.
-func (minionSide) Clear(_ context.Context, cmd string, load *value.Dict) any {
-	switch cmd {
-	case "ping":
-		return load
-	case "publish", "runner", "wheel":
-		return value.DictOf("error", value.DictOf("name", "AuthenticationError", "message", "This master takes commands only on its local socket."))
-	case "mk_token":
-		return ""
-	}
-	return value.NewDict(0)
-}
-
 func (s minionSide) Announce(tag string, data *value.Dict) {
 	if tag == proto.TagAuth && data.Text("act") == proto.ActAccept {
 		s.jobs.SignedIn(data.Text("id"))

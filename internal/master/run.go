@@ -33,6 +33,11 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 		return err
 	}
 	defer func() { _ = local.Close() }()
+	closeAccess, err := m.openAccess()
+	if err != nil {
+		return err
+	}
+	defer closeAccess()
 	events, err := m.listenEvents()
 	if err != nil {
 		return err
@@ -56,7 +61,7 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 		},
 		func(ctx context.Context) error { return m.reloadOn(ctx, reloads) },
 		func(ctx context.Context) error {
-			local.Serve(ctx, func(conn *net.UnixConn) { m.serveCommand(ctx, conn, conn) })
+			local.Serve(ctx, func(conn *net.UnixConn) { m.serveCommand(ctx, conn, conn, owner) })
 			return nil
 		},
 	)...)
@@ -73,7 +78,7 @@ func ServeOnce(ctx context.Context, cfg *config.Master, log *slog.Logger, in io.
 	defer served()
 	return m.supervise(ctx, func(ctx context.Context) error {
 		defer served()
-		m.serveCommand(ctx, in, out)
+		m.serveCommand(ctx, in, out, owner)
 		return nil
 	})
 }

@@ -15,7 +15,7 @@ func TestClearCommandsDoNothing(t *testing.T) {
 	s := newSite(t, "")
 	load := s.dict("{tgt: '*', fun: test.ping, key: guess, user: root, token: ../x}")
 	for _, cmd := range []string{"publish", "runner", "wheel", "mk_token", "get_token", "_send_pub", "_prep_auth_info", "_pillar"} {
-		if reply := value.Repr(minionSide{s.Master}.Clear(t.Context(), cmd, load)); reply != "{}" && reply != "''" && !strings.Contains(reply, "AuthenticationError") {
+		if reply := value.Repr(minionSide{s.Master}.Clear(t.Context(), cmd, load, true)); reply != "{}" && reply != "''" && !strings.Contains(reply, "AuthenticationError") {
 			t.Errorf("%s: %s", cmd, reply)
 		}
 	}

@@ -56,9 +56,18 @@ func startTime(jid string) string {
 	return ""
 }
 
-// details describes a job with its results.
-func (m *Module) details(jid string) (*value.Dict, error) {
+// stored returns a job, or nil if there is none that the caller may see.
+func (m *Module) stored(call fn.Call, jid string) (*journal.Job, error) {
 	stored, err := m.Store.Job(jid)
+	if stored == nil || !m.Runs.sight(call)(stored) {
+		return nil, err
+	}
+	return stored, nil
+}
+
+// details describes a job with its results.
+func (m *Module) details(call fn.Call, jid string) (*value.Dict, error) {
+	stored, err := m.stored(call, jid)
 	if err != nil {
 		return nil, err
 	}
@@ -115,15 +124,15 @@ type listJobArgs struct {
 	progressArgs
 }
 
-func (m *Module) listJob(_ context.Context, _ fn.Call, a listJobArgs) (*value.Dict, error) {
-	details, err := m.details(a.JID)
+func (m *Module) listJob(_ context.Context, call fn.Call, a listJobArgs) (*value.Dict, error) {
+	details, err := m.details(call, a.JID)
 	listed := value.DictOf("jid", a.JID)
 	listed.Update(details)
 	return listed, err
 }
 
-func (m *Module) printJob(_ context.Context, _ fn.Call, a jobArgs) (*value.Dict, error) {
-	details, err := m.details(a.JID)
+func (m *Module) printJob(_ context.Context, call fn.Call, a jobArgs) (*value.Dict, error) {
+	details, err := m.details(call, a.JID)
 	return value.DictOf(a.JID, details), err
 }
 
@@ -134,8 +143,8 @@ type lookupArgs struct {
 	progressArgs
 }
 
-func (m *Module) lookupJID(_ context.Context, _ fn.Call, a lookupArgs) (any, error) {
-	details, err := m.details(a.JID)
+func (m *Module) lookupJID(_ context.Context, call fn.Call, a lookupArgs) (any, error) {
+	details, err := m.details(call, a.JID)
 	results, found, outputter := details.Dict("Result"), value.NewDict(0), ""
 	for id := range results.Named() {
 		if a.Returned {
@@ -154,8 +163,8 @@ func (m *Module) lookupJID(_ context.Context, _ fn.Call, a lookupArgs) (any, err
 }
 
 // exitSuccess goes by the return code too: a failed command's output is not a success.
-func (m *Module) exitSuccess(_ context.Context, _ fn.Call, a jobArgs) (*value.Dict, error) {
-	stored, err := m.Store.Job(a.JID)
+func (m *Module) exitSuccess(_ context.Context, call fn.Call, a jobArgs) (*value.Dict, error) {
+	stored, err := m.stored(call, a.JID)
 	verdicts := value.NewDict(0)
 	if stored == nil {
 		return verdicts, err
@@ -178,7 +187,10 @@ func (m *Module) exitSuccess(_ context.Context, _ fn.Call, a jobArgs) (*value.Di
 
 // otherRuns lists the active runs but the caller's own.
 func (m *Module) otherRuns(call fn.Call) []*Run {
-	return slices.DeleteFunc(m.Runs.Active(), func(run *Run) bool { return run.JID == call.JID })
+	sees := m.Runs.sight(call)
+	return slices.DeleteFunc(m.Runs.Active(), func(run *Run) bool {
+		return run.JID == call.JID || !sees(&journal.Job{JID: run.JID, Load: run.load})
+	})
 }
 
 func (m *Module) masterRuns(_ context.Context, call fn.Call, _ fn.None) (*value.List, error) {
@@ -207,10 +219,11 @@ func (m *Module) active(ctx context.Context, call fn.Call, _ progressArgs) (*val
 		load.Set("pid", os.Getpid())
 		add(m.Runs.opts.ID, load)
 	}
+	sees := m.Runs.sight(call)
 	err := m.Jobs.Poll(ctx, target{Tgt: "*"}.job(call, "saltutil.running", nil), m.Config.Timeout, func(ret job.Return) {
 		running, _ := ret.Value.(*value.List)
 		for _, item := range running.Items() {
-			if load, ok := item.(*value.Dict); ok {
+			if load, ok := item.(*value.Dict); ok && sees(&journal.Job{Load: load, Minions: []string{ret.ID}}) {
 				add(ret.ID, load)
 			}
 		}

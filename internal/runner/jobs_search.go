@@ -72,6 +72,7 @@ type found struct {
 
 // search returns up to limit of the newest jobs that fit, oldest first, without the caller's own run. A negative limit is none.
 func (m *Module) search(ctx context.Context, call fn.Call, limit int, fits func(*journal.Job, *value.Dict) bool) (jobs []found, err error) {
+	sees := m.Runs.sight(call)
 	for stored, err := range m.Store.Jobs() {
 		if err != nil {
 			return nil, err
@@ -79,7 +80,7 @@ func (m *Module) search(ctx context.Context, call fn.Call, limit int, fits func(
 		if len(jobs) == limit || ctx.Err() != nil {
 			break
 		}
-		if summary := describe(stored.Load); stored.JID != call.JID && fits(stored, summary) {
+		if summary := describe(stored.Load); stored.JID != call.JID && fits(stored, summary) && sees(stored) {
 			summary.Set("StartTime", startTime(stored.JID))
 			jobs = append(jobs, found{stored.JID, summary})
 		}

@@ -10,6 +10,9 @@ import (
 // Mask stands in for a secret.
 const Mask = "**********"
 
+// confidential says that a run's arguments and result are credentials, which are never recorded.
+func (s Spec) confidential() bool { return strings.HasPrefix(s.Fun, "auth.") }
+
 // Conceal masks the private keys and passwords in a mutable value, before it is recorded.
 func Conceal(v any) any {
 	return mask(v, func(key string, item any) bool {

@@ -79,9 +79,12 @@ type Spec struct {
 	Brief bool
 	// Owner is the term of the master that will carry it out, if that is not this one.
 	Owner int64
+	// Sees, unless nil, says which jobs and runs the jobs runners may show to the caller.
+	Sees func(*journal.Job) bool
 }
 
-func (s Spec) kind() string {
+// Kind is runner or wheel.
+func (s Spec) Kind() string {
 	if s.Wheel {
 		return "wheel"
 	}
@@ -89,7 +92,7 @@ func (s Spec) kind() string {
 }
 
 // Name is the function as events and the job cache show it, such as runner.jobs.active.
-func (s Spec) Name() string { return s.kind() + "." + s.Fun }
+func (s Spec) Name() string { return s.Kind() + "." + s.Fun }
 
 // Run is a prepared run.
 type Run struct {
@@ -136,6 +139,9 @@ func (s *Service) Describe(spec Spec) (run *Run, err error) {
 	arguments := value.Clone(value.ListFrom(spec.Args))
 	if spec.Kwargs.Len() > 0 {
 		arguments.Append(value.Clone(spec.Kwargs))
+	}
+	if spec.confidential() {
+		arguments = value.ListOf(Mask)
 	}
 	name := spec.Name()
 	run = &Run{Spec: spec, Tag: prefix + spec.JID, function: function, done: make(chan struct{}),
@@ -208,6 +214,9 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 	if run.Brief && len(codec.Pack(recorded.Value)) > briefLimit {
 		recorded.Value = "VALUE_TRIMMED"
 	}
+	if run.confidential() {
+		recorded.Value = Mask
+	}
 	conclude(&g, run.Tag, run.summary, recorded, interrupted)
 	s.mu.Lock()
 	delete(s.active, run.JID)
@@ -219,7 +228,7 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 
 func (s *Service) invoke(ctx context.Context, run *Run) (result fn.Result) {
 	failure := func(problem any) fn.Result {
-		return fn.Result{Value: fmt.Sprintf("Exception occurred in %s %s: %v", run.kind(), run.Fun, problem), Retcode: 1}
+		return fn.Result{Value: fmt.Sprintf("Exception occurred in %s %s: %v", run.Kind(), run.Fun, problem), Retcode: 1}
 	}
 	defer func() {
 		if problem := recover(); problem != nil {
@@ -257,6 +266,16 @@ func (s *Service) Active() []*Run {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.SortedFunc(maps.Values(s.active), func(a, b *Run) int { return cmp.Compare(a.JID, b.JID) })
+}
+
+// sight returns the test of which jobs a call may show.
+func (s *Service) sight(call fn.Call) func(*journal.Job) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if run := s.active[call.JID]; run != nil && run.Sees != nil {
+		return run.Sees
+	}
+	return func(*journal.Job) bool { return true }
 }
 
 // Ending returns a run's ret event, or nil if it has none yet.

@@ -66,7 +66,7 @@ func (h echo) Deliver(_ context.Context, _ string, batch proto.Batch) error {
 	return nil
 }
 
-func (echo) Clear(_ context.Context, _ string, load *value.Dict) any { return load }
+func (echo) Clear(_ context.Context, _ string, load *value.Dict, _ bool) any { return load }
 func (echo) Announce(string, *value.Dict)                            {}
 func (echo) Connected(string)                                        {}
 func (echo) Disconnected(string)                                     {}

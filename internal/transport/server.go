@@ -33,8 +33,9 @@ type Request struct {
 type Handler interface {
 	// Request answers a minion once the command's effects are durable.
 	Request(ctx context.Context, req Request) (any, error)
-	// Clear answers an unencrypted command other than a sign-in. Anyone can send one.
-	Clear(ctx context.Context, cmd string, load *value.Dict) any
+	// Clear answers an unencrypted command other than a sign-in. Anyone can send one;
+	// local says that it came from this machine.
+	Clear(ctx context.Context, cmd string, load *value.Dict, local bool) any
 	// Deliver stores the entries above the minion's mark, with the new mark.
 	// After an error the minion sends them again. Calls for one id never overlap.
 	Deliver(ctx context.Context, id string, batch proto.Batch) error

@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"net"
 	"time"
 
 	"github.com/go-zeromq/zmq4"
@@ -75,7 +76,13 @@ func (s *Server) answer(ctx context.Context, c *conn, payload []byte) ([]byte, *
 	case e.clear.Text("cmd") == proto.CmdAuth:
 		return s.signIn(ctx, e.clear)
 	}
-	return codec.Pack(s.handler.Clear(ctx, e.clear.Text("cmd"), e.clear)), nil, nil
+	return codec.Pack(s.handler.Clear(ctx, e.clear.Text("cmd"), e.clear, isLocal(c.raw))), nil, nil
+}
+
+func isLocal(conn net.Conn) bool {
+	near, _ := conn.LocalAddr().(*net.TCPAddr)
+	far, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return near != nil && far != nil && (far.IP.IsLoopback() || far.IP.Equal(near.IP))
 }
 
 func (s *Server) answerSealed(ctx context.Context, c *conn, e envelope) ([]byte, error) {

@@ -1,0 +1,68 @@
+package acl
+
+import (
+	"slices"
+	"strings"
+
+	"brine/internal/pattern"
+	"brine/internal/value"
+)
+
+// NameMatches reports whether a user's or function's name fits an expression:
+// a glob, or a regular expression on the whole name.
+func NameMatches(expression, name string) bool {
+	if pattern.MatchGlob(expression, name) {
+		return true
+	}
+	// The dot in jane.doe is a dot, and the star in ops* does not let in "op".
+	if !strings.ContainsAny(expression, `\^$+|({`) && !strings.Contains(expression, ".*") && !strings.Contains(expression, "]*") {
+		return false
+	}
+	return NameMatchesLoosely(expression, name)
+}
+
+// NameMatchesLoosely is NameMatches with each expression also read as a regular one. It suits lists that forbid.
+func NameMatchesLoosely(expression, name string) bool {
+	if pattern.MatchGlob(expression, name) {
+		return true
+	}
+	compiled, err := pattern.Compile(expression, 0)
+	if err != nil {
+		return false
+	}
+	match, _ := compiled.FullMatch(name)
+	return match != nil
+}
+
+// Subject is someone whom rules may name.
+type Subject struct {
+	Name   string
+	Groups []string
+	// Named says that the user has permissions of their own elsewhere.
+	Named bool
+}
+
+// ForUser gathers the permissions under a user's name and under each "group%" of theirs. Those
+// under * count for a user without a key of their own, or with permissive for all.
+// listed says that some key applies, even if it permits nothing.
+func ForUser(rules *value.Dict, who Subject, permissive bool) (list List, listed bool) {
+	named := who.Named
+	for key := range rules.Named() {
+		group, isGroup := strings.CutSuffix(key, "%")
+		switch {
+		case key == "*" || strings.HasPrefix(key, "^"):
+			continue
+		case isGroup && slices.Contains(who.Groups, group):
+			listed = true
+		case !isGroup && NameMatches(key, who.Name):
+			named = true
+		default:
+			continue
+		}
+		list = append(list, rules.List(key).Items()...)
+	}
+	if rules.Has("*") && (permissive || !named) {
+		list, listed = append(list, rules.List("*").Items()...), true
+	}
+	return list, listed || named
+}
