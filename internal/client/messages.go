@@ -109,6 +109,9 @@ type RunRequest struct {
 type Started struct {
 	JID string `salt:"jid"`
 	Tag string `salt:"tag"`
+	// User and Args are as the run's events have them.
+	User string      `salt:"user,omitempty"`
+	Args *value.List `salt:"args,omitempty"`
 }
 
 // RunResult is how a run ended. A failure has its text in Value and a Retcode.

@@ -130,7 +130,7 @@ func (c commandSide) Run(ctx context.Context, r client.RunRequest, reply *client
 	if err != nil {
 		return client.RunResult{}, err
 	}
-	if err := reply.Started(client.Started{JID: run.JID, Tag: run.Tag}); err != nil || r.Async {
+	if err := reply.Started(client.Started{JID: run.JID, Tag: run.Tag, User: run.User, Args: run.RecordedArgs()}); err != nil || r.Async {
 		return client.RunResult{JID: run.JID}, err
 	}
 	if err := c.relayProgress(ctx, run, before, reply); err != nil {

@@ -108,6 +108,9 @@ type Run struct {
 	done          chan struct{}
 }
 
+// RecordedArgs are the arguments as events show them.
+func (r *Run) RecordedArgs() *value.List { return r.summary.List("fun_args") }
+
 // Done is closed when the run has ended and its ret event is on the bus.
 func (r *Run) Done() <-chan struct{} { return r.done }
 

@@ -51,7 +51,9 @@ func Command() *cobra.Command {
 	k.Completes("list", "accepted", "unaccepted", "rejected", "denied", "all")
 	k.generation.addFlags(k.Command)
 	k.AddOutputFlags()
-	remote.RefuseExternalAuth(k.Command, "")
+	for _, name := range []string{"auth", "username", "password"} {
+		k.Command.Refuse(name, "", "external authentication in salt-key, which works on the key directory,")
+	}
 	return k.Command.Command
 }
 

@@ -33,7 +33,11 @@ func Open(c *cli.Command, work func(context.Context, Session) error) error {
 	ctx, stop := signal.NotifyContext(c.Context(), os.Interrupt)
 	defer stop()
 	err = c.WithPrinter(&cfg.Common, func(p *cli.Printer) error {
-		return work(ctx, Session{p, client.Client{SockDir: cfg.SockDir, User: userName()}, cfg})
+		session := Session{p, client.Client{SockDir: cfg.SockDir, User: userName()}, cfg}
+		if err := session.logIn(ctx, c); err != nil {
+			return err
+		}
+		return work(ctx, session)
 	})
 	if errors.Is(err, context.Canceled) {
 		return cli.Exit{Code: cli.ExitFailure, Message: "\nExiting gracefully on Ctrl-c"}
@@ -51,14 +55,6 @@ func userName() string {
 		return account.Username
 	}
 	return uid
-}
-
-// RefuseExternalAuth adds Salt's log-in flags, which fail by name: access to the socket is the only check.
-func RefuseExternalAuth(c *cli.Command, short string) {
-	const feature = "external authentication on the command line"
-	c.Refuse("auth", short, feature)
-	c.Refuse("username", "", feature)
-	c.Refuse("password", "", feature)
 }
 
 // DurationFlag adds a flag that takes seconds, or a duration such as 2m.

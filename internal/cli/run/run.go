@@ -42,7 +42,7 @@ func Command() *cobra.Command {
 	r.Accept("skip-grains")
 	r.AddArgumentFlags()
 	r.AddOutputFlags()
-	remote.RefuseExternalAuth(r.Command, "a")
+	remote.AddLoginFlags(r.Command)
 	return r.Command.Command
 }
 

@@ -61,7 +61,7 @@ func Command() *cobra.Command {
 	s.Overrides("show-jid", "show_jid", "summary", "cli_summary")
 	s.AddArgumentFlags()
 	s.AddOutputFlags()
-	remote.RefuseExternalAuth(s.Command, "a")
+	remote.AddLoginFlags(s.Command)
 	return s.Command.Command
 }
 
