@@ -31,7 +31,7 @@ func AddLoginFlags(c *cli.Command) {
 
 // logIn gives the session its credentials: those of the flags, or else a saved token if the user needs one.
 func (s *Session) logIn(ctx context.Context, c *cli.Command) error {
-	if c.Flags().Lookup("auth") == nil {
+	if c.Flags().Lookup("make-token") == nil {
 		return nil
 	}
 	flag := func(name string) string { return c.Flags().Lookup(name).Value.String() }
