@@ -62,7 +62,7 @@ type localCall struct {
 	Timeout       time.Duration `salt:"timeout"`
 	GatherTimeout time.Duration `salt:"gather_job_timeout"`
 	FullReturn    bool          `salt:"full_return"`
-	Batch         string        `salt:"batch" default:"'10%'"`
+	Batch         string        `salt:"batch" default:"10%"`
 	BatchWait     time.Duration `salt:"batch_wait"`
 	Failhard      bool          `salt:"failhard"`
 	Subset        int           `salt:"subset,alias=sub" default:"3"`

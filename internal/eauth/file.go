@@ -21,7 +21,7 @@ type passwordFile struct {
 	Path          string `salt:"^filename,required"`
 	Type          string `salt:"^filetype" default:"text"`
 	Hash          string `salt:"^hashtype" default:"plaintext"`
-	Separator     string `salt:"^field_separator" default:"':'"`
+	Separator     string `salt:"^field_separator" default:":"`
 	UsernameField int    `salt:"^username_field" default:"1"`
 	PasswordField int    `salt:"^password_field" default:"2"`
 	Realm         string `salt:"^realm"`
