@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -25,7 +26,7 @@ const (
 )
 
 // Open reads the spool at path, or starts one. limit bounds the bytes that wait.
-// A damaged file gives what precedes the damage, and is kept as path.damaged.
+// A damaged file gives its sound records, and is kept as path.damaged.
 func Open(path string, limit int64, log *slog.Logger) (*Spool, error) {
 	s := &Spool{path: path, limit: limit, log: log, running: map[string][]byte{}, returned: map[string]struct{}{}}
 	if err := s.replay(); err != nil {
@@ -53,38 +54,46 @@ func (s *Spool) replay() (err error) {
 	}
 	in := bufio.NewReader(s.file)
 	header, _ := in.Peek(len(fileHeader))
-	switch text := string(header); {
-	case text == fileHeader:
-	case len(text) == len(fileHeader) && strings.HasPrefix(text, fileMagic):
+	if text := string(header); len(text) == len(fileHeader) && strings.HasPrefix(text, fileMagic) && text[len(fileMagic)] > fileVersion {
 		return errors.New("a newer version of Brine wrote it")
-	default:
-		s.setAside(errDamaged)
-		return nil
 	}
-	_, _ = in.Discard(len(fileHeader))
-	for s.end = int64(len(fileHeader)); s.end < info.Size(); {
-		r, err := readRecord(in, info.Size()-s.end)
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			s.log.Warn("The spool's last record was cut short", "path", s.path, "bytes", info.Size()-s.end)
-			return nil
-		case errors.Is(err, errDamaged):
-			s.setAside(err)
-			return nil
-		case err != nil:
-			return err
-		}
-		s.end += r.size()
-		s.apply(r)
+	_, _ = in.Discard(len(header))
+	s.end = int64(len(header))
+	gaps, err := s.replayRecords(in, info.Size())
+	if gaps > 0 {
+		s.dropped += gaps
+		aside := s.path + ".damaged"
+		_ = os.Remove(aside)
+		s.log.Error("The spool is damaged, and what it held in those places is not sent", "places", gaps, "copy", aside, "err", os.Link(s.path, aside))
 	}
-	return nil
+	return err
 }
 
-func (s *Spool) setAside(problem error) {
-	aside := s.path + ".damaged"
-	_ = os.Remove(aside)
-	s.log.Error("The spool is damaged; what follows the damage is not sent", "offset", s.end, "copy", aside, "err", errors.Join(problem, os.Link(s.path, aside)))
+// replayRecords applies each sound record, and counts the damaged stretches between them.
+func (s *Spool) replayRecords(in *bufio.Reader, size int64) (gaps int64, _ error) {
+	for sound := true; s.end < size; {
+		r, consumed, err := readRecord(in, size-s.end, s.salt())
+		s.end += consumed
+		switch {
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			s.log.Warn("The spool's last record was cut short", "path", s.path, "bytes", size-s.end)
+			return gaps, nil
+		case errors.Is(err, errDamaged):
+			if sound {
+				gaps++
+			}
+		case err != nil:
+			return gaps, err
+		default:
+			s.apply(r)
+		}
+		sound = err == nil
+	}
+	return gaps, nil
 }
+
+// salt is zero until the origin has been read.
+func (s *Spool) salt() uint32 { return crc32.ChecksumIEEE([]byte(s.id)) }
 
 func (s *Spool) apply(r record) {
 	s.seq = max(s.seq, r.seq)
@@ -115,7 +124,7 @@ func (s *Spool) write(r record) bool {
 	if s.diskErr != nil {
 		return false
 	}
-	if _, err := s.file.WriteAt(r.append(make([]byte, 0, r.size())), s.end); err != nil {
+	if _, err := s.file.WriteAt(r.append(make([]byte, 0, r.size()), s.salt()), s.end); err != nil {
 		s.fail(err)
 		return false
 	}
@@ -206,13 +215,13 @@ func (s *Spool) rewrite() error {
 		return err
 	}
 	defer fresh.Discard()
-	head := record{kind: kindOrigin, seq: s.seq, name: s.id}.append([]byte(fileHeader))
-	head = record{kind: kindDropped, number: s.dropped}.append(head)
+	head := record{kind: kindOrigin, seq: s.seq, name: s.id}.append([]byte(fileHeader), 0)
+	head = record{kind: kindDropped, number: s.dropped}.append(head, s.salt())
 	for _, jid := range s.finished {
-		head = record{kind: kindFinished, name: jid}.append(head)
+		head = record{kind: kindFinished, name: jid}.append(head, s.salt())
 	}
 	for jid, note := range s.running {
-		head = record{kind: kindStarted, name: jid, payload: note}.append(head)
+		head = record{kind: kindStarted, name: jid, payload: note}.append(head, s.salt())
 	}
 	out := bufio.NewWriter(fresh)
 	_, _ = out.Write(head) // Flush reports a failure
@@ -221,7 +230,7 @@ func (s *Spool) rewrite() error {
 		if err != nil {
 			return err
 		}
-		if _, err := out.Write(entry.record(load).append(nil)); err != nil {
+		if _, err := out.Write(entry.record(load).append(nil, s.salt())); err != nil {
 			return err
 		}
 	}

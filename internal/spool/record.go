@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -9,14 +10,17 @@ import (
 
 // The file is fileMagic, a version byte and a newline, then records:
 //
-//	size uint32, crc32 uint32 of the rest, kind byte, seq int64, number int64,
-//	length of name byte, name, payload
+//	size uint32, crc32 of the size, crc32 of the rest, kind byte, seq int64,
+//	number int64, length of name byte, name, payload
+//
+// The first sum lets a reader find the next record after damage. Past the
+// origin it starts from the sum of the spool's id, so no payload can pose as a record.
 const (
 	fileMagic   = "brine spool "
 	fileVersion = '1'
 	fileHeader  = fileMagic + string(fileVersion) + "\n"
 
-	recordPrefix = 8
+	recordPrefix = 12
 	recordFixed  = 1 + 8 + 8 + 1
 	maxName      = 255
 )
@@ -44,7 +48,7 @@ type record struct {
 	payload     []byte
 }
 
-func (r record) append(out []byte) []byte {
+func (r record) append(out []byte, salt uint32) []byte {
 	start := len(out)
 	out = append(out, make([]byte, recordPrefix)...)
 	out = binary.BigEndian.AppendUint64(append(out, r.kind), uint64(r.seq))
@@ -52,7 +56,8 @@ func (r record) append(out []byte) []byte {
 	out = append(append(append(out, byte(len(r.name))), r.name...), r.payload...)
 	body := out[start+recordPrefix:]
 	binary.BigEndian.PutUint32(out[start:], uint32(len(body)))
-	binary.BigEndian.PutUint32(out[start+4:], crc32.ChecksumIEEE(body))
+	binary.BigEndian.PutUint32(out[start+4:], crc32.Update(salt, crc32.IEEETable, out[start:start+4]))
+	binary.BigEndian.PutUint32(out[start+8:], crc32.ChecksumIEEE(body))
 	return out
 }
 
@@ -61,25 +66,35 @@ func (r record) size() int64 {
 }
 
 // readRecord reads one record from a source that has left bytes more. A record
-// that the source ends within is io.ErrUnexpectedEOF.
-func readRecord(source io.Reader, left int64) (record, error) {
-	var prefix [recordPrefix]byte
-	if _, err := io.ReadFull(source, prefix[:]); err != nil {
-		return record{}, err
+// that the source ends within is io.ErrUnexpectedEOF. After errDamaged, a record
+// may begin past the consumed bytes.
+func readRecord(source *bufio.Reader, left int64, salt uint32) (r record, consumed int64, err error) {
+	if left < recordPrefix {
+		return r, 0, io.ErrUnexpectedEOF
 	}
-	size := int64(binary.BigEndian.Uint32(prefix[:]))
-	if size > left-recordPrefix {
-		return record{}, io.ErrUnexpectedEOF
+	prefix, err := source.Peek(recordPrefix)
+	if err != nil {
+		return r, 0, err
 	}
-	body := make([]byte, size)
-	if _, err := io.ReadFull(source, body); err != nil {
-		return record{}, err
+	size, sum := int64(binary.BigEndian.Uint32(prefix)), binary.BigEndian.Uint32(prefix[8:])
+	if size >= recordFixed && crc32.Update(salt, crc32.IEEETable, prefix[:4]) == binary.BigEndian.Uint32(prefix[4:]) {
+		if size > left-recordPrefix {
+			return r, 0, io.ErrUnexpectedEOF
+		}
+		whole := make([]byte, recordPrefix+size)
+		if _, err := io.ReadFull(source, whole); err != nil {
+			return r, 0, err
+		}
+		r, err = parseRecord(whole[recordPrefix:], sum)
+		return r, recordPrefix + size, err
 	}
-	if size < recordFixed || crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(prefix[4:]) {
-		return record{}, errDamaged
-	}
-	end := recordFixed + int64(body[recordFixed-1])
-	if end > size {
+	_, _ = source.Discard(1) // Peek has buffered it
+	return r, 1, errDamaged
+}
+
+func parseRecord(body []byte, sum uint32) (record, error) {
+	end := recordFixed + int(body[recordFixed-1])
+	if end > len(body) || crc32.ChecksumIEEE(body) != sum {
 		return record{}, errDamaged
 	}
 	return record{

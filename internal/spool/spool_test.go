@@ -149,6 +149,30 @@ func TestTornTailKeepsWhatPrecedesIt(t *testing.T) {
 	}
 }
 
+func TestDamageTakesOnlyWhatItTouches(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "spool")
+	s := open(t, path, 1<<20)
+	add(t, s, Event, "", "before")
+	from := int(s.end)
+	add(t, s, Event, "", string(record{kind: byte(Event), seq: s.seq + 1, payload: []byte("forged")}.append(nil, 0)))
+	to := int(s.end)
+	add(t, s, Event, "", "after")
+	must(t, s.Close())
+	sound, err := os.ReadFile(path)
+	must(t, err)
+	for at := from; at < to; at++ {
+		damaged := slices.Clone(sound)
+		damaged[at] ^= 0x40
+		must(t, os.WriteFile(path, damaged, 0o600))
+		s = crash(t, open(t, path, 1<<20))
+		expect(t, s, "before", "after")
+		if kept, _ := os.ReadFile(path + ".damaged"); s.TakeDropped() != 1 || !slices.Equal(kept, damaged) {
+			t.Fatal("damage at", at-from, "was not counted, or the file not kept")
+		}
+		must(t, s.file.Close())
+	}
+}
+
 func TestFailedDiskKeepsEntriesInMemory(t *testing.T) {
 	s := open(t, filepath.Join(t.TempDir(), "spool"), 1<<20)
 	must(t, s.file.Close())
@@ -171,7 +195,7 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 }
 
 func FuzzOpen(f *testing.F) {
-	f.Add(record{kind: byte(Return), seq: 1, name: "1", payload: []byte("x")}.append(nil))
+	f.Add(record{kind: byte(Return), seq: 1, name: "1", payload: []byte("x")}.append(nil, 0))
 	f.Add(make([]byte, 64))
 	f.Fuzz(func(t *testing.T, records []byte) {
 		path := filepath.Join(t.TempDir(), "spool")
