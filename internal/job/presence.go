@@ -40,7 +40,17 @@ func (m *Manager) SpeaksBrine(id string) {
 // Connected gives a Brine minion the jobs that it has not acknowledged.
 func (m *Manager) Connected(id string) {
 	for _, job := range m.owed(id, brine, acknowledged) {
-		m.enqueue(func() { m.opts.Transport.Send(id, job.Load) })
+		m.enqueue(func() { m.resend(id, job) })
+	}
+}
+
+// resend sends nothing once the return is in. The minion, which remembers only
+// so many finished jobs, thus gets each repeat before it hears that its return is stored.
+func (m *Manager) resend(id string, job *Job) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, owed := m.byMinion[id][m.tracked[job.JID]]; owed {
+		m.opts.Transport.Send(id, job.Load)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,9 @@ import (
 
 // ErrNoDaemon wraps the error of a socket at which no minion listens.
 var ErrNoDaemon = errors.New("salt-minion cannot be reached")
+
+// daemonPatience is how long a daemon may take to answer at all.
+const daemonPatience = 10 * time.Second
 
 // Caller is salt-call's way to the running minion and to the master. It goes
 // through the daemon if one serves the same masters, and otherwise signs in itself.
@@ -41,7 +45,12 @@ type Caller struct {
 func NewCaller(ctx context.Context, cfg *config.Minion, log *slog.Logger) *Caller {
 	c := &Caller{cfg: cfg, log: log}
 	c.viaDaemon = sync.OnceValue(func() bool {
+		ctx, cancel := context.WithTimeout(ctx, daemonPatience)
+		defer cancel()
 		served, err := c.ask(ctx, question{Op: opMasters})
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			log.Warn("The running salt-minion is not responding; going to the master directly")
+		}
 		return err == nil && served == describeMasters(cfg)
 	})
 	return c

@@ -18,29 +18,31 @@ const (
 	maxUnfinished = 65536
 )
 
-// arrival is a job as a master sent it.
-type arrival struct {
-	from    *master
-	session transport.Session
-	load    *value.Dict
-}
-
 // receive holds up the connection when jobs come faster than they can be
 // recorded. Before the minion is ready it must not: the pillar comes that way.
+//
+// A repeat is recognised here and not later. The master sends none after it has
+// acknowledged the job's return, so at this point the spool cannot have forgotten the job.
 func (m *Minion) receive(from *master, session transport.Session, load *value.Dict) {
-	job := arrival{from, session, load}
-	select {
-	case m.arrivals <- job:
-		return
-	default:
+	job, jid := arrival{from, session, load}, value.Str(load.Get("jid"))
+	known := func() bool {
+		started := slices.ContainsFunc(m.masters, func(to *master) bool { return to.spool.Knows(jid) })
+		if started {
+			session.Acknowledge(jid, true)
+		}
+		return started
 	}
 	if !happened(m.ready) {
-		m.log.Error("Too many jobs have come before the pillar; one is ignored", "jid", load.Get("jid"))
+		if !m.inbox.put(job, maxUnfinished, known) {
+			m.log.Error("Too many jobs have come before the pillar; one is ignored", "jid", jid)
+		}
 		return
 	}
-	select {
-	case m.arrivals <- job:
-	case <-session.Context().Done():
+	for !m.inbox.put(job, maxArrivals, known) {
+		if !await(session.Context(), m.inbox.emptied) {
+			return
+		}
+		defer nudge(m.inbox.emptied) // another master's connection may wait too
 	}
 }
 
@@ -52,14 +54,8 @@ func (m *Minion) takeJobs(ctx context.Context) error {
 	}
 	for {
 		var batch []*job
-		select {
-		case <-ctx.Done():
+		if !m.inbox.take(ctx, func(a arrival) { batch = m.admit(batch, a) }) {
 			return nil
-		case first := <-m.arrivals:
-			batch = m.admit(batch, first)
-		}
-		for range len(m.arrivals) {
-			batch = m.admit(batch, <-m.arrivals)
 		}
 		for _, from := range m.masters {
 			if slices.ContainsFunc(batch, func(j *job) bool { return j.master == from && !j.harmless() }) {
@@ -73,15 +69,11 @@ func (m *Minion) takeJobs(ctx context.Context) error {
 	}
 }
 
-// admit adds the job to batch if it is for this minion and new.
+// admit adds the job to batch if it is for this minion.
 func (m *Minion) admit(batch []*job, a arrival) []*job {
 	j := &job{load: a.load, master: a.from, session: a.session}
 	if err := bind.Into(a.load, &j.Job); err != nil || !proto.ValidJID(j.JID) || j.Fun == nil {
 		m.log.Error("Ignored a malformed job", "jid", a.load.Get("jid"), "err", err)
-		return batch
-	}
-	if slices.ContainsFunc(m.masters, func(to *master) bool { return to.spool.Knows(j.JID) }) {
-		a.session.Acknowledge(j.JID, true)
 		return batch
 	}
 	if !m.matches(j) {

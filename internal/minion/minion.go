@@ -36,7 +36,7 @@ type Minion struct {
 	jobs    *jobTable
 	bus     *localBus
 
-	arrivals chan arrival
+	inbox *inbox
 	// sense is closed when beacons should start, and ready when jobs may.
 	sense, ready         chan struct{}
 	senseOnce, readyOnce sync.Once
@@ -50,7 +50,7 @@ type Minion struct {
 func Run(ctx context.Context, cfg *config.Minion, log *slog.Logger, control *daemon.Control) error {
 	m := &Minion{
 		cfg: cfg, log: log, control: control, jobs: newJobTable(cfg.ProcessCountMax), bus: new(localBus),
-		arrivals: make(chan arrival, maxArrivals), sense: make(chan struct{}), ready: make(chan struct{}),
+		inbox: newInbox(), sense: make(chan struct{}), ready: make(chan struct{}),
 	}
 	ctx, m.stop = context.WithCancelCause(ctx)
 	defer m.stop(nil)

@@ -46,7 +46,7 @@ func (m *Minion) serveSession(to *master, name string, session transport.Session
 
 func (m *Minion) deliver(ctx context.Context, to *master, session transport.Session) error {
 	if count := to.spool.TakeDropped(); count > 0 {
-		m.log.Warn("The spool was full, and beacon events were dropped", "count", count)
+		m.log.Warn("Events were dropped from a full or damaged spool", "count", count)
 		notice := proto.BareEventLoad(m.cfg.ID, proto.DroppedTag(m.cfg.ID), value.DictOf("id", m.cfg.ID, "dropped", count))
 		if _, err := to.spool.Add(ctx, spool.Notice, "", codec.Pack(notice)); err != nil {
 			return err
