@@ -90,7 +90,9 @@ func (c Client) Follow(ctx context.Context, request FollowRequest, on EventObser
 	for {
 		_, err := c.call(ctx, kindFollow, body, on.Idle, func(kind string, reply any) error {
 			if kind == kindPosition {
-				body.After, _ = reply.(int64)
+				if after, _ := reply.(int64); after != body.After {
+					body.After, body.AfterStamp = after, ""
+				}
 				if on.Began == nil {
 					return nil
 				}
@@ -100,7 +102,7 @@ func (c Client) Follow(ctx context.Context, request FollowRequest, on EventObser
 			if err != nil {
 				return err
 			}
-			body.After = event.Seq
+			body.After, body.AfterStamp = event.Seq, event.Data.Text("_stamp")
 			return on.Event(event)
 		})
 		if !errors.Is(err, ErrMasterDown) && !errors.Is(err, ErrCutOff) {
@@ -178,6 +180,8 @@ func (c Client) call(ctx context.Context, kind string, request any, idle func() 
 
 // exchange sends a request and returns the body of the last reply. It closes conn.
 func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind string, request any, idle func() error, handle replyHandler) (any, error) {
+	ctx, unwatch := c.watched(ctx)
+	defer unwatch()
 	hangUp := func() { _ = conn.Close() }
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
@@ -189,7 +193,7 @@ func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind stri
 		kind, body, err := receive(stream)
 		switch {
 		case ctx.Err() != nil:
-			return nil, ctx.Err()
+			return nil, context.Cause(ctx)
 		case err != nil:
 			return nil, err
 		case kind == kindDone:

@@ -135,7 +135,9 @@ type FollowRequest struct {
 	Match string `salt:"match,omitempty"`
 	// After is the sequence number of the last event seen. It wins over Since.
 	After int64 `salt:"after,omitempty"`
-	Since time.Time
+	// AfterStamp is that event's _stamp, if known. It finds the place in a store that has been replaced.
+	AfterStamp string `salt:"after_stamp,omitempty"`
+	Since      time.Time
 }
 
 // Event is one event of the master's bus.

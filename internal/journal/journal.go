@@ -68,7 +68,7 @@ var useFdatasync = sync.OnceValue(func() error {
 func Open(opts Options) (*Journal, error) {
 	j, err := open(opts)
 	if err != nil {
-		return nil, fmt.Errorf("opening the store %s: %w", opts.Path, err)
+		return nil, fmt.Errorf("opening the store %s: %w", opts.Path, explain(err))
 	}
 	return j, nil
 }

@@ -22,10 +22,13 @@ type scanner[T any] func(*sql.Rows) (item T, size int, err error)
 // page reads up to a page of a query's rows, and reports whether it stopped for that reason.
 func page[T any](db *sql.DB, scan scanner[T], query string, args ...any) (items []T, full bool, err error) {
 	rows, err := db.Query(query, args...)
-	if err != nil {
-		return nil, false, err
+	if err != nil && awaitDescriptors() {
+		rows, err = db.Query(query, args...)
 	}
-	defer func() { err = errors.Join(err, rows.Err(), rows.Close()) }()
+	if err != nil {
+		return nil, false, explain(err)
+	}
+	defer func() { err = explain(errors.Join(err, rows.Err(), rows.Close())) }()
 	for total := 0; !full && rows.Next(); {
 		item, size, err := scan(rows)
 		if err != nil {

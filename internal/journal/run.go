@@ -54,7 +54,7 @@ func (j *Journal) flush(last bool) (int, error) {
 	entries := j.queue.take(last)
 	events, err := j.writer.commit(entries)
 	if err != nil {
-		err = fmt.Errorf("writing the store %s: %w", j.opts.Path, err)
+		err = fmt.Errorf("writing the store %s: %w", j.opts.Path, explain(err))
 	} else if len(events) > 0 {
 		j.head.Store(events[len(events)-1].Seq)
 		for _, observe := range j.observers {

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"brine/internal/auth"
 	"brine/internal/client"
@@ -16,6 +17,7 @@ import (
 	"brine/internal/job"
 	"brine/internal/journal"
 	"brine/internal/pattern"
+	"brine/internal/proto"
 	"brine/internal/runner"
 )
 
@@ -186,14 +188,9 @@ func (c commandSide) relayStored(jid string, after int64, relay func(*journal.Ev
 }
 
 func (c commandSide) Follow(ctx context.Context, r client.FollowRequest, reply *client.Replies) (err error) {
-	after := c.bus.Head()
-	switch {
-	case r.After > 0 && r.After <= after:
-		after = r.After
-	case !r.Since.IsZero(): // also when After is of a store that has been replaced
-		if after, err = c.store.Before(r.Since); err != nil {
-			return err
-		}
+	after, err := c.position(r)
+	if err != nil {
+		return err
 	}
 	if err := reply.Position(after); err != nil {
 		return err
@@ -211,6 +208,25 @@ func (c commandSide) Follow(ctx context.Context, r client.FollowRequest, reply *
 		view.rest()
 		return reply.Flush()
 	})
+}
+
+// position is the event after which a listener goes on. Its number may be of a store that has been replaced since.
+func (c commandSide) position(r client.FollowRequest) (int64, error) {
+	head := c.bus.Head()
+	if stamp, ok := proto.ParseStamp(r.AfterStamp); ok {
+		if last, err := c.store.Event(r.After); err != nil || last != nil && last.Stamp.Equal(stamp) {
+			return r.After, err
+		} else if last != nil || r.After > head {
+			return c.store.Before(stamp.Add(time.Microsecond))
+		}
+	}
+	switch {
+	case r.After > 0 && r.After <= head:
+		return r.After, nil
+	case !r.Since.IsZero():
+		return c.store.Before(r.Since)
+	}
+	return head, nil
 }
 
 func (c commandSide) KeysChanged(ctx context.Context, change client.KeyChange) error {

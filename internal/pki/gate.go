@@ -111,11 +111,14 @@ func (g *Gate) file(id, public string, grains *value.Dict) (string, error) {
 	if err := CheckNewID(id); err != nil && !isAccepted {
 		return "", fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	switch {
+	switch _, damage := ParsePublic(accepted); {
 	case isAccepted && accepted == public:
 		return proto.ActAccept, nil
 	case g.policy.Open:
 		return proto.ActAccept, g.dir.Write(Accepted, id, public)
+	case isAccepted && damage != nil:
+		// A denial would end the minion, whose key may well be the right one.
+		return "", fmt.Errorf("%s/%s/%s is damaged: restore it, or delete it and accept the key again: %w", g.dir.Path(), Accepted, id, damage)
 	case isAccepted:
 		return proto.ActDenied, g.deny(id, public)
 	case g.listedIn(g.policy.AutorejectFile, id):

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"brine/internal/host/descriptors"
 	"brine/internal/inventory"
 	"brine/internal/journal"
 	"brine/internal/reaction"
@@ -49,12 +50,9 @@ type batch struct {
 
 // react reports whether the event has been dealt with, which it has unless the master is stopping.
 func (r *Reactor) react(ctx context.Context, rules *edition, e *journal.Event, entries []string) bool {
-	var attempts []*attempt
-	for place, file := range r.files(ctx, entries) {
-		a := &attempt{record: record{Event: e.Seq, Place: place, Tag: e.Tag, Sender: e.Sender, File: file}, event: e, policy: rules.policy(file)}
-		a.deadline = e.Stamp.Add(a.policy.MaxAge - e.Age)
-		r.consider(ctx, a)
-		attempts = append(attempts, a)
+	attempts := r.attempts(ctx, rules, e, entries)
+	for r.starved(ctx, attempts...) {
+		attempts = r.attempts(ctx, rules, e, entries)
 	}
 	return r.commit(ctx, func(b *batch) {
 		b.stamp = e.Stamp
@@ -62,6 +60,27 @@ func (r *Reactor) react(ctx context.Context, rules *edition, e *journal.Event, e
 			r.decide(b, a, atThreshold)
 		}
 	})
+}
+
+func (r *Reactor) attempts(ctx context.Context, rules *edition, e *journal.Event, entries []string) (attempts []*attempt) {
+	for place, file := range r.files(ctx, entries) {
+		a := &attempt{record: record{Event: e.Seq, Place: place, Tag: e.Tag, Sender: e.Sender, File: file}, event: e, policy: rules.policy(file)}
+		a.deadline = e.Stamp.Add(a.policy.MaxAge - e.Age)
+		r.consider(ctx, a)
+		attempts = append(attempts, a)
+	}
+	return attempts
+}
+
+// starved reports whether an attempt failed while descriptors had run out, once there are some again.
+// That is no fault of the file, so the event is taken anew.
+func (r *Reactor) starved(ctx context.Context, attempts ...*attempt) bool {
+	if !slices.ContainsFunc(attempts, func(a *attempt) bool { return a.Outcome == Failed }) || !descriptors.Scarce() {
+		return false
+	}
+	r.opts.Log.Error("Reactions wait: the master has too many open files")
+	descriptors.Await(ctx)
+	return ctx.Err() == nil
 }
 
 // files expands the globs among a rule's entries.

@@ -94,6 +94,9 @@ func (r *Reactor) release(ctx context.Context, s *slot) {
 	}
 	last := going[len(going)-1]
 	a := r.revive(ctx, going)
+	for r.starved(ctx, a) {
+		a = r.revive(ctx, going)
+	}
 	r.commit(ctx, func(b *batch) {
 		defer r.schedule(s)
 		line := &s.held

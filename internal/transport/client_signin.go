@@ -94,7 +94,7 @@ func readPublic(path string) (*rsa.PublicKey, error) {
 	}
 	key, err := pki.ParsePublic(string(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return key, nil
 }
