@@ -56,6 +56,7 @@ type Common struct {
 type Master struct {
 	Common
 	MasterTransport
+	Metrics
 	MasterService
 	MasterCluster
 	Access

@@ -15,6 +15,7 @@ import (
 	"brine/internal/inventory"
 	"brine/internal/job"
 	"brine/internal/journal"
+	"brine/internal/metrics"
 	"brine/internal/node"
 	"brine/internal/pki"
 	"brine/internal/runner"
@@ -34,6 +35,7 @@ type Master struct {
 	runs      *runner.Service
 	roots     *fileserver.Roots
 	wire      *transport.Server
+	metrics   *metrics.Endpoint
 	// node returns the master's own node, with its grains. It is built at first use.
 	node func() (*node.Node, error)
 

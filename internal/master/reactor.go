@@ -31,6 +31,7 @@ func (m *Master) wireReactor() error {
 		Compiler:    reaction.Compiler{Files: own.Files, Renderer: own.Renderer},
 		NewCall:     func() fn.Call { return own.NewCall("", reaction.User) },
 		MinionFuncs: own.Funcs,
+		Observe:     m.countReaction,
 		Publisher:   m.cfg.User, Workers: m.cfg.ReactorWorkers, Keep: m.cfg.EventAge(), Log: m.log,
 	})
 	m.runs.Runners.Add(m.reactor.Funcs()...)

@@ -45,7 +45,7 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 	if m.wire, err = transport.Listen(m.cfg, m.keys, m.log); err != nil {
 		return err
 	}
-	if err := errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests()); err != nil {
+	if err := errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests(), m.listenMetrics()); err != nil {
 		return errors.Join(err, m.wire.Close())
 	}
 	if !m.cfg.JobCache || !m.cfg.RunnerReturns {

@@ -3,6 +3,7 @@ package reactor
 import (
 	"fmt"
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"brine/internal/bind"
@@ -34,6 +35,9 @@ const (
 )
 
 var outcomes = []Outcome{Ran, Failed, Nothing, Refused, Expired, Counted, Waiting, Debounced, Gathered, Throttled, Slowed, Blocked, Cut, Overflowed}
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome { return slices.Clone(outcomes) }
 
 const historyBucket = "reactions"
 
