@@ -11,7 +11,7 @@ import (
 var layers = [][]string{
 	{"value", "codec", "bind", "pattern", "logging", "seeded", "layered", "lookup", "serialize", "recorded"},
 	{"config", "fn", "target", "proto", "pki", "transport", "jinja", "render", "host", "output", "acl", "auth", "daemon", "unixsock", "eventsock", "spool", "keyring"},
-	{"journal", "bus", "inventory", "job", "fileserver", "state", "top", "pillar", "beacon", "schedule", "reaction", "reactor", "client", "site", "eauth"},
+	{"journal", "bus", "inventory", "job", "fileserver", "state", "top", "pillar", "beacon", "schedule", "reaction", "reactor", "client", "cluster", "site", "eauth"},
 	{"mod", "metrics", "runner", "wheel", "orchestrate", "compat", "api"},
 	{"node", "master", "minion", "cli"},
 }

@@ -122,10 +122,15 @@ func (c Client) Follow(ctx context.Context, request FollowRequest, on EventObser
 // KeysChanged returns once the master has acted on a change of keys and fired
 // its salt/key events. A master that is down needs no telling.
 func (c Client) KeysChanged(ctx context.Context, change KeyChange) error {
-	_, err := c.call(ctx, kindKeys, change, nil, ignore)
-	if errors.Is(err, ErrMasterDown) {
-		return nil
+	if err := c.KeysShared(ctx, change); !errors.Is(err, ErrMasterDown) {
+		return err
 	}
+	return nil
+}
+
+// KeysShared is KeysChanged in a cluster, where a change counts only once a master has stored it.
+func (c Client) KeysShared(ctx context.Context, change KeyChange) error {
+	_, err := c.call(ctx, kindKeys, change, nil, ignore)
 	return err
 }
 

@@ -55,6 +55,9 @@ func (s *Server) Run(ctx context.Context) error {
 	return nil
 }
 
+// Close gives up the sockets of a server that will not Run.
+func (s *Server) Close() error { return errors.Join(s.pub.Close(), s.pull.Close()) }
+
 func (s *Server) drain(ctx context.Context, conn net.Conn) {
 	for reader := NewReader(conn); ; {
 		tag, data, err := reader.Next()

@@ -116,3 +116,12 @@ func (m *Manager) Following(jid string) bool {
 	defer m.mu.Unlock()
 	return m.tracked[jid] != nil
 }
+
+// Unfinished is Following, but also knows of the jobs with a Deadline that another master follows.
+func (m *Manager) Unfinished(jid string) bool {
+	if following := m.Following(jid); following || m.opts.Enclose == nil {
+		return following
+	}
+	deadline, _ := m.opts.Store.Get(pendingBucket, jid)
+	return deadline != nil
+}

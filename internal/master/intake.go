@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"brine/internal/codec"
 	"brine/internal/job"
 	"brine/internal/journal"
 	"brine/internal/proto"
@@ -23,6 +24,8 @@ type sender struct {
 	loaded bool
 	spool  string
 	mark   int64
+	// storedMark is the row as it was last read.
+	storedMark []byte
 
 	recent    []*request
 	skew      time.Duration
@@ -47,6 +50,7 @@ type intake struct {
 	cause    string
 	request  int64
 	admitted []string // jids
+	caughtUp bool
 }
 
 // receive stores a return or event that came as a request, and returns once it is on disk.
@@ -84,11 +88,24 @@ func (m *Master) receive(ctx context.Context, r transport.Request) error {
 // Deliver stores the entries of a spool that are not stored yet.
 func (s minionSide) Deliver(ctx context.Context, id string, batch proto.Batch) error {
 	s.jobs.SpeaksBrine(id)
+	for {
+		// In a cluster, the master that the minion has just left may still be storing the same entries.
+		if err := s.deliver(ctx, id, batch); !errors.Is(err, journal.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (s minionSide) deliver(ctx context.Context, id string, batch proto.Batch) error {
 	in := &intake{Master: s.Master, id: id}
 	return in.commit(ctx, func(from *sender) (func(), error) {
+		from.loaded = from.loaded && s.shared == nil
 		mark, err := from.markOf(s.store, id, batch.Spool)
 		if err != nil {
 			return nil, err
+		}
+		if s.shared != nil {
+			in.group.Guards = []journal.Row{{Bucket: markBucket, Key: id, Value: from.storedMark}}
 		}
 		for _, entry := range batch.Entries {
 			if entry.Seq <= mark {
@@ -110,8 +127,9 @@ func (s *sender) markOf(store *journal.Journal, id, spool string) (int64, error)
 		if err != nil {
 			return 0, err
 		}
+		s.spool, s.mark, s.storedMark = "", 0, nil
 		if row, _ := stored.(*value.List); row.Len() == 2 {
-			s.spool = value.Str(row.At(0))
+			s.spool, s.storedMark = value.Str(row.At(0)), codec.Pack(row)
 			s.mark, _ = row.At(1).(int64)
 		}
 		s.loaded = true
@@ -133,6 +151,9 @@ func (in *intake) commit(ctx context.Context, fill filler) error {
 	}
 	select {
 	case err := <-stored:
+		if err != nil {
+			in.retract()
+		}
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
@@ -148,13 +169,32 @@ func (in *intake) queue(ctx context.Context, fill filler, done func(error)) erro
 		err = in.store.Submit(ctx, &in.group, done)
 	}
 	if err != nil {
-		for _, jid := range in.admitted {
-			in.jobs.Retract(jid, in.id)
-		}
+		in.retract()
 	} else if queued != nil {
 		queued()
 	}
 	return err
+}
+
+func (in *intake) retract() {
+	for _, jid := range in.admitted {
+		in.jobs.Retract(jid, in.id)
+	}
+}
+
+// admit allows for a minion that brings a return from another master, which is ahead of this one.
+func (in *intake) admit(jid string) error {
+	err := in.jobs.Admit(jid, in.id)
+	if in.shared == nil || !errors.Is(err, job.ErrUnknownJob) {
+		return err
+	}
+	if !in.caughtUp {
+		if err := in.shared.catchUp(context.Background()); err != nil {
+			return err
+		}
+		in.caughtUp = true
+	}
+	return in.jobs.Admit(jid, in.id)
 }
 
 // take adds a load to the group. What is refused is counted; an error means "try again".
@@ -196,7 +236,7 @@ func (in *intake) takeReturn(load *value.Dict) error {
 	case jid == proto.RequestJID:
 		jid = in.allotJob(load)
 	default:
-		switch err := in.jobs.Admit(jid, in.id); {
+		switch err := in.admit(jid); {
 		case errors.Is(err, job.ErrRepeated):
 			return nil
 		case errors.Is(err, job.ErrUnknownJob), errors.Is(err, job.ErrNotTargeted):

@@ -13,6 +13,11 @@ import (
 
 // keysChanged acts on a change that has been made in the key directory, and announces it.
 func (m *Master) keysChanged(ctx context.Context, change client.KeyChange, cause journal.Cause) error {
+	if m.shared != nil {
+		for _, id := range change.IDs {
+			m.shared.mirror.Share(id)
+		}
+	}
 	if change.Rotate && m.cfg.RotateAESKey {
 		if err := m.rotate(); err != nil {
 			return err
@@ -44,7 +49,9 @@ func (m *Master) rotate() error {
 	if m.wire == nil {
 		return pki.RequestRotation(m.cfg.CacheDir, m.cfg.ID)
 	}
-	m.wire.Rotate()
+	if m.wire.Rotate(); m.shared != nil {
+		m.shared.postNote(rotationNote, true)
+	}
 	return nil
 }
 

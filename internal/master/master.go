@@ -41,6 +41,10 @@ type Master struct {
 
 	// services run in the daemon until it stops. An error from one stops it.
 	services []func(context.Context) error
+	// duties are the services that only one master of a cluster runs.
+	duties []func(context.Context) error
+	// shared is nil for a single master.
+	shared *membership
 	// reloaders are called at each SIGHUP.
 	reloaders []func()
 
@@ -54,16 +58,29 @@ type Master struct {
 // StorePath is where the master keeps events, jobs and minions' data.
 func StorePath(cfg *config.Master) string { return filepath.Join(cfg.CacheDir, "brine", "store.db") }
 
-// open builds the parts. The caller closes the store.
+func storeOptions(cfg *config.Master, log *slog.Logger) journal.Options {
+	return journal.Options{Path: StorePath(cfg), EventAge: cfg.EventAge(), JobAge: cfg.JobAge(), MaxSize: cfg.StoreSize, Log: log}
+}
+
+// open builds a single master. The caller closes the store.
 func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
 	if cfg.Cluster != nil {
-		return nil, errors.New("the option cluster is not supported")
+		return nil, errNotServing
 	}
-	if err := fileserver.CheckConfig(&cfg.Common); err != nil {
+	store, err := journal.Open(storeOptions(cfg, log))
+	if err != nil {
 		return nil, err
 	}
-	store, err := journal.Open(journal.Options{Path: StorePath(cfg), EventAge: cfg.EventAge(), JobAge: cfg.JobAge(), MaxSize: cfg.StoreSize, Log: log})
+	m, err := build(cfg, log, store, nil)
 	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return m, nil
+}
+
+// build puts the parts on a store.
+func build(cfg *config.Master, log *slog.Logger, store *journal.Journal, shared *membership) (*Master, error) {
+	if err := fileserver.CheckConfig(&cfg.Common); err != nil {
 		return nil, err
 	}
 	m := &Master{cfg: cfg, log: log, keys: pki.NewDir(cfg.PKIDir), store: store, bus: bus.New(store), roots: fileserver.FileRoots(&cfg.Common)}
@@ -73,14 +90,20 @@ func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
 		Keys: m.keys, Store: store, CacheDir: cfg.CacheDir, Nodegroups: cfg.Nodegroups,
 		NoFacts: !cfg.MinionDataCache, NoMine: !cfg.MinionDataCache && !cfg.EnforceMineCache,
 	})
-	m.jobs = job.New(job.Options{
+	jobs := job.Options{
 		Store: store, Inventory: m.inventory, Transport: carrier{m},
 		Timeout: cfg.Timeout, GatherTimeout: cfg.GatherJobTimeout, User: cfg.User, Log: log,
-	})
+	}
+	if m.shared = shared; shared != nil {
+		shared.Master, jobs.Transport, jobs.Enclose = m, courier{shared}, courier{shared}.enclose
+	}
+	m.jobs = job.New(jobs)
+	m.duties = append(m.duties, m.watchPresence)
 	m.runs = runner.NewService(runner.Options{Store: store, Jobs: m.jobs, ID: cfg.ID + "_master", Opts: cfg.Opts, Log: log})
 	m.wireRunners()
+	m.wireCluster()
 	if err := errors.Join(m.wireAccess(), m.wirePillar(), m.wireOrchestrate(), m.wireReactor(), m.wireSchedule()); err != nil {
-		return nil, errors.Join(err, store.Close())
+		return nil, err
 	}
 	return m, nil
 }

@@ -26,6 +26,9 @@ func (m *Master) wireOrchestrate() error {
 		Store:    m.store, Bus: m.bus, Jobs: m.jobs, Inventory: m.inventory,
 		Runner: m.stepCaller(false), Wheel: m.stepCaller(true),
 	}
+	if m.shared != nil {
+		service.Others = m.shared
+	}
 	m.runs.Runners.Add(service.Funcs()...)
 	return nil
 }

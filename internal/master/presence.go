@@ -56,6 +56,13 @@ func (c carrier) IsConnected(id string) bool { return c.wire.IsConnected(id) }
 func (c carrier) Present() ([]string, error) { return c.present() }
 
 func (c carrier) Address(id string) string {
+	if c.shared != nil {
+		return c.shared.fleet.latest(id).Address
+	}
+	return c.addressHere(id)
+}
+
+func (c carrier) addressHere(id string) string {
 	if addr, ok := c.wire.AddrOf(id); ok {
 		return addr.String()
 	}
@@ -68,13 +75,22 @@ func (c carrier) Address(id string) string {
 	return ""
 }
 
-// present lists the connected minions. A Python minion's subscription is anonymous,
-// so one counts if it has signed in and one of its addresses is subscribed.
+// present lists the connected minions.
 func (m *Master) present() ([]string, error) {
 	if m.wire == nil {
 		return nil, errNoDaemon
 	}
-	ids := slices.Clone(m.wire.Connected())
+	if m.shared != nil {
+		return m.shared.present(), nil
+	}
+	ids := slices.Concat(m.wire.Connected(), m.stockHere())
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// stockHere lists the Python minions. Their subscriptions are anonymous, so
+// one counts if it has signed in and one of its addresses is subscribed.
+func (m *Master) stockHere() (ids []string) {
 	subscribed := map[netip.Addr]bool{}
 	for _, addr := range m.wire.SubscriberAddrs() {
 		subscribed[addr.Unmap()] = true
@@ -86,8 +102,7 @@ func (m *Master) present() ([]string, error) {
 			ids = append(ids, id)
 		}
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
+	return ids
 }
 
 // addresses returns what a minion's grains list. Loopback counts only if it has no other, or shares one with this machine.

@@ -26,20 +26,25 @@ func (m *Master) wireReactor() error {
 	if err != nil {
 		return err
 	}
-	m.reactor = reactor.New(reactor.Options{
+	opts := reactor.Options{
 		Store: m.store, Bus: m.bus, Jobs: m.jobs, Inventory: m.inventory, Runs: reactionRuns{m.runs},
 		Compiler:    reaction.Compiler{Files: own.Files, Renderer: own.Renderer},
 		NewCall:     func() fn.Call { return own.NewCall("", reaction.User) },
 		MinionFuncs: own.Funcs,
 		Observe:     m.countReaction,
 		Publisher:   m.cfg.User, Workers: m.cfg.ReactorWorkers, Keep: m.cfg.EventAge(), Log: m.log,
-	})
+	}
+	if m.shared != nil {
+		m.shared.shareReactor(&opts)
+	}
+	m.reactor = reactor.New(opts)
+	m.duties = append(m.duties, m.reactor.Run)
 	m.runs.Runners.Add(m.reactor.Funcs()...)
 	watched := slices.Clone(m.cfg.Sources)
 	if path, ok := m.cfg.ReactorRules.(string); ok {
 		watched = append(watched, path)
 	}
-	m.services = append(m.services, m.reactor.Run, func(ctx context.Context) error {
+	m.services = append(m.services, func(ctx context.Context) error {
 		if err := fswatch.OnEdit(ctx, watched, m.rereadRules); err != nil && ctx.Err() == nil {
 			m.log.Warn("Edits of the reactor's rules need a SIGHUP, as the files cannot be watched", "err", err)
 		}
@@ -81,21 +86,27 @@ func (r reactionRuns) Lookup(kind reaction.Kind, name string) (fn.Func, bool) {
 }
 
 func (r reactionRuns) Prepare(g *journal.Group, call reaction.Call, cause journal.Cause) (string, func() error, error) {
-	run, err := r.runs.Prepare(g, runner.Spec{
-		Wheel: call.Kind == reaction.Wheel, Fun: call.Fun, Args: call.Args, Kwargs: call.Kwargs, User: reaction.User, Cause: cause,
-	})
+	run, err := r.runs.Prepare(g, reactionSpec(call, cause))
 	if err != nil {
 		return "", nil, err
 	}
 	return run.JID, func() error {
 		r.runs.Start(run)
 		<-run.Done()
-		if run.Result.Retcode == 0 {
-			return nil
-		}
-		if text, ok := run.Result.Value.(string); ok {
-			return errors.New(text)
-		}
-		return errors.New("run " + run.JID + " failed")
+		return runFailure(run.JID, run.Result)
 	}, nil
+}
+
+func reactionSpec(call reaction.Call, cause journal.Cause) runner.Spec {
+	return runner.Spec{Wheel: call.Kind == reaction.Wheel, Fun: call.Fun, Args: call.Args, Kwargs: call.Kwargs, User: reaction.User, Cause: cause}
+}
+
+func runFailure(jid string, result fn.Result) error {
+	if result.Retcode == 0 {
+		return nil
+	}
+	if text, ok := result.Value.(string); ok {
+		return errors.New(text)
+	}
+	return errors.New("run " + jid + " failed")
 }

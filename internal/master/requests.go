@@ -75,17 +75,31 @@ func (s minionSide) Announce(tag string, data *value.Dict) {
 
 func (s minionSide) Connected(id string) {
 	s.presence.ours.Store(id, true)
+	if s.shared != nil {
+		s.shared.tellPresence(id)
+		return
+	}
 	s.presence.arrived.Store(id, true)
 	s.jobs.Connected(id)
 	s.presence.stir()
 }
 
 func (s minionSide) Disconnected(id string) {
+	if s.shared != nil {
+		s.shared.tellPresence(id)
+		return
+	}
 	s.jobs.Disconnected(id)
 	s.presence.stir()
 }
 
-func (s minionSide) Acknowledged(id, jid string, matched bool) { s.jobs.Acknowledged(id, jid, matched) }
+func (s minionSide) Acknowledged(id, jid string, matched bool) {
+	if s.shared != nil {
+		s.shared.postNote(receiptNote, receipt{id, jid, matched})
+		return
+	}
+	s.jobs.Acknowledged(id, jid, matched)
+}
 
 // refuse logs and counts something that a minion may not send.
 func (m *Master) refuse(reason, id string, err error) {

@@ -18,6 +18,9 @@ import (
 
 // Run is the daemon. It calls ready once it serves, and returns when ctx has ended and all is on disk.
 func Run(ctx context.Context, cfg *config.Master, log *slog.Logger, ready func(), reloads <-chan os.Signal) (err error) {
+	if cfg.Cluster != nil {
+		return runClustered(ctx, cfg, log, ready, reloads)
+	}
 	m, err := open(cfg, log)
 	if err != nil {
 		return err
@@ -45,8 +48,11 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 	if m.wire, err = transport.Listen(m.cfg, m.keys, m.log); err != nil {
 		return err
 	}
-	if err := errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests(), m.listenMetrics()); err != nil {
-		return errors.Join(err, m.wire.Close())
+	if err = m.resume(ctx); err == nil {
+		err = m.listenMetrics()
+	}
+	if err != nil {
+		return errors.Join(err, m.wire.Close(), events.Close())
 	}
 	if !m.cfg.JobCache || !m.cfg.RunnerReturns {
 		m.log.Warn("job_cache and runner_returns cannot be turned off, because every event is stored: lower keep_jobs_seconds and keep_events_seconds instead")
@@ -54,7 +60,6 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 	ready()
 	return m.supervise(ctx, append(m.services,
 		events.Run,
-		m.watchPresence,
 		func(ctx context.Context) error {
 			defer m.noteStop()
 			return m.wire.Run(ctx, minionSide{m})
@@ -65,6 +70,15 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 			return nil
 		},
 	)...)
+}
+
+// resume takes up what the last master left.
+func (m *Master) resume(ctx context.Context) error {
+	if m.shared != nil {
+		return m.shared.join(ctx)
+	}
+	m.services = append(m.services, m.duties...)
+	return errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests())
 }
 
 // ServeOnce answers one command's request while no daemon is up. It reaches no minion.
@@ -87,7 +101,15 @@ func ServeOnce(ctx context.Context, cfg *config.Master, log *slog.Logger, in io.
 func (m *Master) supervise(ctx context.Context, services ...func(context.Context) error) error {
 	storing, stopStore := context.WithCancel(context.Background())
 	stored := make(chan error, 1)
-	go func() { stored <- m.store.Run(storing) }()
+	commit := m.store.Run
+	if m.shared != nil {
+		commit = m.shared.member.Run // it ends early if the lease is lost
+	}
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		stored <- commit(storing)
+	}()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, service := range append(services, m.jobs.Serve, m.runs.Serve) {
 		group.Go(func() error {

@@ -11,7 +11,7 @@ import (
 func (m *Master) wireSchedule() error {
 	scheduler := schedule.New(schedule.Options{Log: m.log, Run: m.runScheduled})
 	scheduler.SetConfig(m.cfg.Schedule)
-	m.services = append(m.services, scheduler.Run)
+	m.duties = append(m.duties, scheduler.Run)
 	m.reloaders = append(m.reloaders, func() {
 		fresh, err := m.cfg.Reload()
 		if err != nil {

@@ -33,6 +33,10 @@ type master struct {
 	uplink *transport.Uplink
 	spool  *spool.Spool
 	gaveUp atomic.Bool
+	// names is the list. Once it is merged into another, retired is set and merged is closed.
+	names   []string
+	retired atomic.Bool
+	merged  chan struct{}
 }
 
 // masters is the daemon's node.Link. Events go to all of them, and a job's requests to its own.
@@ -82,17 +86,26 @@ func (m *Minion) openMasters() error {
 		return err
 	}
 	dialer.Grains = func() *value.Dict { return m.node.Grains() }
+	several := len(lists) > 1
+	var clusterIDs []string
+	if several {
+		lists, clusterIDs = regroup(m.cfg, lists)
+	}
 	for _, list := range lists {
 		// A lone master's spool outlasts a change of its name.
 		name := "master"
-		if len(lists) > 1 {
+		if several {
 			name += "-" + url.PathEscape(list[0])
 		}
 		outbox, err := spool.Open(filepath.Join(m.cfg.CacheDir, "spool", name), m.cfg.SpoolSize, m.log)
 		if err != nil {
 			return err
 		}
-		m.masters = append(m.masters, &master{id: m.cfg.ID, uplink: transport.NewUplink(dialer, list), spool: outbox})
+		m.masters = append(m.masters, &master{id: m.cfg.ID, uplink: transport.NewUplink(dialer, list), spool: outbox, names: list, merged: make(chan struct{})})
+	}
+	m.clusters.byID = map[string]*master{}
+	for i, id := range clusterIDs {
+		m.clusters.byID[id] = m.masters[i]
 	}
 	return nil
 }
@@ -104,7 +117,10 @@ func (ms masters) of(ctx context.Context) *master {
 	if own, ok := ctx.Value(masterKey{}).(*master); ok {
 		return own
 	}
-	return ms[max(0, slices.IndexFunc(ms, func(to *master) bool { return to.uplink.Session() != nil }))]
+	if at := slices.IndexFunc(ms, func(to *master) bool { return !to.retired.Load() && to.uplink.Session() != nil }); at >= 0 {
+		return ms[at]
+	}
+	return ms[slices.IndexFunc(ms, func(to *master) bool { return !to.retired.Load() })]
 }
 
 // Request implements node.Link. The mine and the minion's key concern every master.
@@ -148,6 +164,9 @@ func (ms masters) add(ctx context.Context, class spool.Class, cause string, load
 	numbers := make([]int64, len(ms))
 	var failed error
 	for i, to := range ms {
+		if to.retired.Load() {
+			continue
+		}
 		var err error
 		if numbers[i], err = to.spool.Add(ctx, class, cause, packed); err != nil {
 			failed = err

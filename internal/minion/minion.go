@@ -28,13 +28,14 @@ const flushTimeout = 500 * time.Millisecond
 
 // Minion is a running daemon.
 type Minion struct {
-	cfg     *config.Minion
-	log     *slog.Logger
-	control *daemon.Control
-	node    *node.Node
-	masters masters
-	jobs    *jobTable
-	bus     *localBus
+	cfg      *config.Minion
+	log      *slog.Logger
+	control  *daemon.Control
+	node     *node.Node
+	masters  masters
+	clusters clusters
+	jobs     *jobTable
+	bus      *localBus
 
 	inbox *inbox
 	// sense is closed when beacons should start, and ready when jobs may.
@@ -126,9 +127,19 @@ func (m *Minion) serve(ctx context.Context) error {
 }
 
 func (m *Minion) stayConnected(ctx context.Context, to *master) error {
+	ctx, disconnect := context.WithCancel(ctx)
+	defer disconnect()
+	go func() {
+		await(ctx, to.merged)
+		disconnect()
+	}()
 	rejected := to.uplink.Run(ctx, transport.Watcher{
-		Job:         func(session transport.Session, load *value.Dict) { m.receive(to, session, load) },
-		Serve:       func(name string, session transport.Session) { m.serveSession(to, name, session) },
+		Job: func(session transport.Session, load *value.Dict) { m.receive(m.carrierOf(to, session), session, load) },
+		Serve: func(name string, session transport.Session) {
+			if m.carrierOf(to, session) == to {
+				m.serveSession(to, name, session)
+			}
+		},
 		Unreachable: m.senseWithoutMaster,
 	})
 	if to.gaveUp.Store(true); rejected == nil || !m.masters.allGaveUp() {

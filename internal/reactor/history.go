@@ -145,7 +145,7 @@ func (r *Reactor) resultOf(jid string) (result, error) {
 			overall, ended = worse(overall, outcome), true
 		}
 	}
-	if !ended || r.opts.Jobs.Following(jid) {
+	if !ended || r.opts.Jobs.Unfinished(jid) {
 		overall = worse(overall, pending)
 	}
 	return overall, nil

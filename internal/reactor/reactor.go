@@ -182,6 +182,9 @@ type Depths struct {
 
 // Depths returns the current depths.
 func (r *Reactor) Depths() Depths {
+	if !r.started.Load() { // another master of the cluster reacts
+		return Depths{}
+	}
 	d := Depths{Events: max(0, r.opts.Store.Head()-r.progress.cursor()), Runs: r.running.Load()}
 	r.mu.Lock()
 	defer r.mu.Unlock()

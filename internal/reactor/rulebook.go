@@ -66,6 +66,13 @@ func (r *Reactor) Configure(cfg *config.Common) (changed bool, err error) {
 	return changed, nil
 }
 
+// Configured returns the configured rules and policies, for comparing.
+func (r *Reactor) Configured() *value.List {
+	r.rulebook.mu.Lock()
+	defer r.rulebook.mu.Unlock()
+	return value.ListOf(bind.From(r.rulebook.configured), bind.From(r.rulebook.policies))
+}
+
 func (b *rulebook) add(rule reaction.Rule) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

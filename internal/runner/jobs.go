@@ -188,7 +188,7 @@ func (m *Module) exitSuccess(_ context.Context, call fn.Call, a jobArgs) (*value
 // otherRuns lists the active runs but the caller's own.
 func (m *Module) otherRuns(call fn.Call) []*Run {
 	sees := m.Runs.sight(call)
-	return slices.DeleteFunc(m.Runs.Active(), func(run *Run) bool {
+	return slices.DeleteFunc(append(m.Runs.Active(), m.Runs.elsewhere()...), func(run *Run) bool {
 		return run.JID == call.JID || !sees(&journal.Job{JID: run.JID, Load: run.load})
 	})
 }

@@ -49,6 +49,8 @@ type Service struct {
 	Runners, Wheel fn.Registry
 	// Owner is this master's term in a cluster, or zero. It is set before the first run.
 	Owner int64
+	// Forward, unless nil, may have another master call a run's function.
+	Forward func(context.Context, *Run) (result fn.Result, forwarded bool, err error)
 
 	opts     Options
 	lifetime context.Context
@@ -77,8 +79,8 @@ type Spec struct {
 	Cause journal.Cause
 	// Brief keeps a large result out of the store, for a mere look-up whose caller is waiting.
 	Brief bool
-	// Owner is the term of the master that will carry it out, if that is not this one.
-	Owner int64
+	// Offered leaves it to be carried out by the master of a cluster that calls Claim first.
+	Offered bool
 	// Sees, unless nil, says which jobs and runs the jobs runners may show to the caller.
 	Sees func(*journal.Job) bool
 }
@@ -101,6 +103,8 @@ type Run struct {
 	Tag string
 	// Result is set once Done is closed. A failure has its text as the value, and a Retcode.
 	Result fn.Result
+	// Offer is what Claim needs, for an Offered run.
+	Offer []byte
 
 	function fn.Func
 	// summary is the data of the new event, and load the record in the job cache.
@@ -125,7 +129,7 @@ func (s *Service) Prepare(g *journal.Group, spec Spec) (run *Run, err error) {
 	}
 	g.Jobs = append(g.Jobs, &journal.Job{JID: spec.JID, Cause: spec.Cause, Load: value.Freeze(run.load), Closed: true})
 	g.Fire(run.Tag+"/new", run.summary, journal.Cause{JID: spec.JID})
-	g.Put(runningBucket, run.Tag, owned(run.summary, cmp.Or(spec.Owner, s.Owner)), time.Time{})
+	s.own(g, run)
 	return run, nil
 }
 
@@ -240,7 +244,7 @@ func (s *Service) invoke(ctx context.Context, run *Run) (result fn.Result) {
 		}
 	}()
 	call := fn.Call{JID: run.JID, User: run.User, Opts: s.opts.Opts, Memo: new(fn.Memo)}
-	result, err := run.function.Call(ctx, call, run.Args, run.Kwargs)
+	result, err := s.callFunction(ctx, call, run)
 	if _, misused := errors.AsType[*bind.ArgError](err); misused {
 		return fn.Result{Value: fmt.Sprintf("\nPassed invalid arguments: %v\n\nUsage:\n%s", err, run.function.Help()), Retcode: 1}
 	}
@@ -301,10 +305,12 @@ func (s *Service) RecoverFrom(gone func(owner int64) bool) error {
 			return err
 		}
 		summary, _ := row.Value.(*value.Dict)
-		if owner, _ := summary.Delete(ownerKey); !gone(asOwner(owner)) {
+		if !gone(summary.Int(ownerKey)) {
 			continue
 		}
-		g := &journal.Group{}
+		// In a cluster the run may yet be claimed, or be reported by an earlier call.
+		g := &journal.Group{Guards: []journal.Row{{Bucket: runningBucket, Key: row.Key, Value: codec.Pack(summary)}}}
+		disown(summary)
 		conclude(g, row.Key, summary, fn.Result{Value: Interrupted, Retcode: 1}, true)
 		s.opts.Store.Post(g)
 	}

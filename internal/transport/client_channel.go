@@ -13,6 +13,7 @@ import (
 type channelSession struct {
 	*lifetime
 	channel *channel
+	cluster string
 	// slots leaves room under maxInFlight for acknowledgements.
 	slots chan struct{}
 
@@ -21,13 +22,17 @@ type channelSession struct {
 	waiting map[uint32]chan message
 }
 
-func (d *Dialer) openChannel(life *lifetime, c *conn, key []byte, onJob func(Session, *value.Dict)) (Session, error) {
-	ch, err := newChannel(c, key, minionSide)
+func (d *Dialer) openChannel(life *lifetime, c *conn, admitted *admission, onJob func(Session, *value.Dict)) (Session, error) {
+	ch, err := newChannel(c, admitted.channelKey, minionSide)
 	if err != nil {
 		return nil, err
 	}
 	s := &channelSession{lifetime: life, channel: ch, slots: make(chan struct{}, maxInFlight/2), waiting: map[uint32]chan message{}}
-	life.listen(c, d.heartbeat(), func() error { return s.read(onJob) })
+	every := d.heartbeat()
+	if s.cluster = admitted.cluster; s.cluster != "" {
+		every = min(every, clusterHeartbeat)
+	}
+	life.listen(c, every, func() error { return s.read(onJob) })
 	ctx, cancel := context.WithTimeout(life.ctx, d.cfg.AuthTimeout)
 	defer cancel()
 	_, err = s.call(ctx, kindHello, codec.Pack(value.DictOf("jobs", onJob != nil)))

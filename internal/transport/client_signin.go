@@ -26,6 +26,7 @@ type admission struct {
 	channelKey      []byte
 	shared, session *pki.Crypticle
 	publishPort     int
+	cluster         string
 }
 
 // signIn sends no token: the signature over our nonce proves as much, and
@@ -161,7 +162,7 @@ func (d *Dialer) unwrapKeys(master *rsa.PublicKey, inner *value.Dict) (*admissio
 		if inner.Text("id") != d.cfg.ID {
 			return nil, fmt.Errorf("%w: its reply is for another minion", ErrUntrusted)
 		}
-		admitted.channelKey = unwrap("channel")
+		admitted.channelKey, admitted.cluster = unwrap("channel"), inner.Text("cluster")
 		return admitted, failed
 	}
 	shared, session := unwrap("aes"), unwrap("session")

@@ -93,7 +93,14 @@ func (d *Dialer) As(id string) *Dialer {
 // Jobs go to onJob, which must not wait; without it the session is for requests
 // only. The session ends when ctx does.
 func (d *Dialer) Dial(ctx context.Context, master string, onJob func(Session, *value.Dict)) (Session, error) {
-	c, err := d.connect(ctx, d.address(master), zmq4.Req)
+	return d.dial(ctx, master, onJob, 2*dialTimeout)
+}
+
+// dial gives the master this long to take the connection. The sign-in has its own limit.
+func (d *Dialer) dial(ctx context.Context, master string, onJob func(Session, *value.Dict), limit time.Duration) (Session, error) {
+	connecting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	c, err := d.connect(connecting, d.address(master), zmq4.Req)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +119,7 @@ func (d *Dialer) establish(life *lifetime, c *conn, onJob func(Session, *value.D
 		return nil, err
 	}
 	if admitted.channelKey != nil {
-		return d.openChannel(life, c, admitted.channelKey, onJob)
+		return d.openChannel(life, c, admitted, onJob)
 	}
 	return d.openStock(life, c, admitted, onJob)
 }

@@ -52,6 +52,9 @@ type Handler interface {
 
 // Server is the master's end: its two ports, its keys and its peers.
 type Server struct {
+	// Cluster, unless empty, tells Brine minions that all masters with this text are one. Set it before Run.
+	Cluster string
+
 	cfg      *config.Master
 	log      *slog.Logger
 	handler  Handler

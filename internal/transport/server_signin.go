@@ -142,6 +142,9 @@ func (s *Server) decide(req signInRequest, encryption pki.Encryption) (*value.Di
 	if req.Extension >= extensionVersion {
 		granted := &grant{credential: credential, key: pki.Random(channelKeySize)}
 		inner.Update(value.DictOf(extension, extensionVersion, "id", req.ID))
+		if s.Cluster != "" {
+			inner.Set("cluster", s.Cluster)
+		}
 		wrap("channel", granted.key)
 		return inner, granted, failed
 	}

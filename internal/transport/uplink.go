@@ -37,12 +37,14 @@ type Watcher struct {
 
 // Uplink keeps a minion signed in at one master, or at one of a failover list.
 type Uplink struct {
-	dialer  *Dialer
-	masters []string
+	dialer *Dialer
 
 	mu      sync.Mutex
-	session Session
-	changed chan struct{}
+	masters []string
+	// clustered is set once a master has said that it is one of a cluster.
+	clustered bool
+	session   Session
+	changed   chan struct{}
 	// problem is why there is no session.
 	problem error
 }
@@ -51,7 +53,7 @@ type Uplink struct {
 func NewUplink(dialer *Dialer, masters []string) *Uplink {
 	masters = slices.Clone(masters)
 	if dialer.cfg.RandomMaster || dialer.cfg.MasterShuffle {
-		rand.Shuffle(len(masters), func(i, j int) { masters[i], masters[j] = masters[j], masters[i] })
+		shuffle(masters)
 	}
 	return &Uplink{dialer: dialer, masters: masters, changed: make(chan struct{})}
 }
@@ -98,10 +100,16 @@ func jitter(least, most time.Duration) time.Duration { return least + rand.N(max
 func (u *Uplink) round(ctx context.Context, watcher Watcher) error {
 	var verdict error
 	var reasons []string
-	for i, master := range u.masters {
-		session, err := u.dialer.Dial(ctx, master, watcher.Job)
+	masters, limit := u.order()
+	for i, master := range masters {
+		session, err := u.dialer.dial(ctx, master, watcher.Job, limit)
+		if err == nil && u.spread(session, master) {
+			session.Close()
+			return u.round(ctx, watcher)
+		}
 		if err == nil {
-			u.serve(ctx, i, session, watcher)
+			u.serve(ctx, masters, i, session, watcher)
+			u.demote(master)
 			return nil
 		}
 		reasons = append(reasons, master+": "+err.Error())
@@ -119,13 +127,13 @@ func (u *Uplink) round(ctx context.Context, watcher Watcher) error {
 	return verdict
 }
 
-func (u *Uplink) serve(ctx context.Context, index int, session Session, watcher Watcher) {
-	master := u.masters[index]
+func (u *Uplink) serve(ctx context.Context, masters []string, index int, session Session, watcher Watcher) {
+	master := masters[index]
 	u.dialer.log.Info("Signed in", "master", master)
 	u.set(session, nil)
 	var failback sync.WaitGroup
 	if index > 0 && u.dialer.cfg.Failback {
-		failback.Go(func() { u.awaitFirstMaster(session) })
+		failback.Go(func() { u.awaitFirstMaster(masters[0], session) })
 	}
 	watcher.Serve(master, session)
 	session.Close()
@@ -137,13 +145,13 @@ func (u *Uplink) serve(ctx context.Context, index int, session Session, watcher 
 }
 
 // awaitFirstMaster ends the session once the first master would let us in.
-func (u *Uplink) awaitFirstMaster(session Session) {
+func (u *Uplink) awaitFirstMaster(first string, session Session) {
 	interval := u.dialer.cfg.FailbackInterval
 	if interval <= 0 {
 		interval = time.Minute
 	}
 	for sleep(session.Context(), interval) {
-		if probe, err := u.dialer.Dial(session.Context(), u.masters[0], nil); err == nil {
+		if probe, err := u.dialer.Dial(session.Context(), first, nil); err == nil {
 			probe.Close()
 			session.Close()
 		}

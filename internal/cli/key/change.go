@@ -61,9 +61,16 @@ func (k *command) carryOut(ctx context.Context, globs string, c change) error {
 	if agreed, err := k.confirm(c); !agreed {
 		return err
 	}
+	tell := k.Session.Master.KeysChanged
+	if k.Config.Cluster != nil {
+		tell = k.Session.Master.KeysShared
+		if err := tell(ctx, client.KeyChange{Act: c.act}); err != nil {
+			return fmt.Errorf("keys can be changed only on a master that serves its cluster: %w", err)
+		}
+	}
 	report, failed := k.applyAll(groups, c)
 	if len(report.IDs) > 0 {
-		if err := k.Session.Master.KeysChanged(ctx, report); err != nil {
+		if err := tell(ctx, report); err != nil {
 			return fmt.Errorf("the keys have changed, but the master could not be told: %w", err)
 		}
 	}
