@@ -124,6 +124,23 @@ func TestADurableJobOutlivesTheMasterAndThenExpires(t *testing.T) {
 	}
 }
 
+func TestADurableJobWaitsForAMinionThatOnlySeemsConnected(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cutOff := &minion{frozen: true}
+		f := newFleet(t, map[string]*minion{"a": cutOff})
+		_, err := f.Manager.Publish(t.Context(), Spec{Tgt: "a", Fun: "work", Deadline: time.Now().Add(time.Hour)})
+		f.check(err)
+		time.Sleep(30 * time.Minute)
+		f.mu.Lock()
+		cutOff.frozen = false
+		f.mu.Unlock()
+		f.bringUp("a")
+		if time.Sleep(time.Second); !slices.Equal(f.started(), []string{"a"}) || f.Pending() != 0 {
+			t.Error("ran", f.started(), "pending", f.Pending())
+		}
+	})
+}
+
 func TestAdmitKnowsReturnsAfterARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFleet(t, map[string]*minion{"a1": {}, "a2": {down: true}, "b": {}})

@@ -166,9 +166,11 @@ func (m *Manager) triage(t *tracker) (suspects []string) {
 	return suspects
 }
 
-// awaited reports whether a minion may yet come for the job.
+// awaited reports whether a minion may yet come for the job. A Brine minion that
+// has not acknowledged it may never have got it, whatever its connection looks like.
 func (m *Manager) awaited(t *tracker, id string) bool {
-	return t.durable && time.Now().Before(t.deadline) && (t.waiting[id] == unsent || m.away(id))
+	lacks := t.waiting[id] == unsent || t.waiting[id] == sent && m.seen[id] == brine
+	return t.durable && time.Now().Before(t.deadline) && (lacks || m.away(id))
 }
 
 func (m *Manager) advance(t *tracker, id string, to delivery) {
