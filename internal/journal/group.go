@@ -33,6 +33,16 @@ type Event struct {
 	Packed []byte
 
 	data *value.Dict
+	// queued is Stamp with its reading of the monotonic clock.
+	queued time.Time
+}
+
+// Arrival is Stamp for measuring: unless the event was read back from disk, a jump of the clock does not move it.
+func (e *Event) Arrival() time.Time {
+	if e.queued.IsZero() {
+		return e.Stamp
+	}
+	return e.queued
 }
 
 // NewEvent returns an event of the master's. It freezes what data holds.
@@ -62,7 +72,7 @@ const (
 )
 
 func (e *Event) stamp(now time.Time) {
-	e.Stamp = now
+	e.Stamp, e.queued = now, time.Now()
 	text := now.Format(stampLayout)
 	copy(e.Packed[len(e.Packed)-len(stampRoom):], text)
 	e.data.Set(stampKey, text)

@@ -54,6 +54,7 @@ type Journal struct {
 	db        *sql.DB
 	writer    *writer
 	queue     queue
+	clock     steadyClock
 	head      atomic.Int64
 	observers []func([]*Event)
 }
@@ -87,6 +88,7 @@ func open(opts Options) (*Journal, error) {
 	db.SetConnMaxIdleTime(time.Minute)
 	j := &Journal{opts: opts, db: db}
 	j.queue.init()
+	j.clock.last = time.Now()
 	if j.writer, err = newWriter(db); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

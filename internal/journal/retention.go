@@ -11,7 +11,7 @@ const pruneChunk = 1000
 // prune takes one step of retention and reports whether another is due.
 func (j *Journal) prune() (more bool) {
 	err := j.writer.transaction(func() error {
-		aged, agedErr := j.pruneByAge(time.Now())
+		aged, agedErr := j.pruneByAge(j.clock.now(max(j.opts.EventAge, j.opts.JobAge)))
 		full, fullErr := j.pruneBySize()
 		more = aged || full
 		return errors.Join(agedErr, fullErr)

@@ -51,7 +51,7 @@ func (e *echo) hear(a *attempt) {
 	print := digest(value.ListOf(a.Tag, data))
 	repeated := slices.Contains(e.recent, print)
 	// An event that waited in a spool from before the last job cannot be its doing.
-	if e.silent(a.event.Stamp) || a.event.Age > echoWindow {
+	if e.silent(a.event.Arrival()) || a.event.Age > echoWindow {
 		*e = echo{jobs: e.jobs, rested: e.rested}
 	} else if repeated || e.fresh {
 		e.streak, e.fresh = e.streak+1, false
@@ -68,7 +68,7 @@ func (r *Reactor) damp(b *batch, a *attempt) bool {
 	}
 	id := a.echoID()
 	if s := r.slots[id]; s != nil && len(s.held) > 0 {
-		due := s.held[0].due()
+		due := s.held[0].due
 		r.supersede(b, s, Slowed, a)
 		r.detain(b, s, a, atEcho, due, "because it loops")
 		return false

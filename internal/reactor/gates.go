@@ -56,9 +56,9 @@ func (r *Reactor) overflow(b *batch, a *attempt, reason string) {
 	r.conclude(b, &a.record, Overflowed, reason)
 }
 
-// within returns the times that lie in the window before now.
+// within returns the times that lie in the window around now. Later ones are from before the clock was set back.
 func within(times []int64, now time.Time, window time.Duration) []int64 {
-	return slices.DeleteFunc(times, func(t int64) bool { return now.Sub(time.UnixMicro(t)) >= window })
+	return slices.DeleteFunc(times, func(t int64) bool { return now.Sub(time.UnixMicro(t)).Abs() >= window })
 }
 
 func (r *Reactor) threshold(b *batch, a *attempt) bool {
@@ -85,8 +85,8 @@ func (r *Reactor) hold(b *batch, a *attempt) bool {
 		r.detain(b, s, a, atHold, now.Add(a.policy.Debounce), "for a quiet "+a.policy.Debounce.String())
 	case a.policy.Gather > 0:
 		due := now.Add(a.policy.Gather)
-		if len(s.held) > 0 && s.held[len(s.held)-1].due().After(now) {
-			due = s.held[len(s.held)-1].due()
+		if len(s.held) > 0 && s.held[len(s.held)-1].due.After(now) {
+			due = s.held[len(s.held)-1].due
 		}
 		r.detain(b, s, a, atHold, due, "for the period of "+a.policy.Gather.String()+" to end")
 	default:

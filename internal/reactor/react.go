@@ -65,7 +65,7 @@ func (r *Reactor) react(ctx context.Context, rules *edition, e *journal.Event, e
 func (r *Reactor) attempts(ctx context.Context, rules *edition, e *journal.Event, entries []string) (attempts []*attempt) {
 	for place, file := range r.files(ctx, entries) {
 		a := &attempt{record: record{Event: e.Seq, Place: place, Tag: e.Tag, Sender: e.Sender, File: file}, event: e, policy: rules.policy(file)}
-		a.deadline = e.Stamp.Add(a.policy.MaxAge - e.Age)
+		a.deadline = e.Arrival().Add(a.policy.MaxAge - e.Age)
 		r.consider(ctx, a)
 		attempts = append(attempts, a)
 	}

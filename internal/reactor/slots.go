@@ -114,10 +114,12 @@ func (r *Reactor) recoverSlots() error {
 	if err != nil {
 		return err
 	}
+	now := time.Now()
 	err = each(r.opts.Store, waitingBucket, func(w *waiting) {
 		if r.slots[w.Slot] == nil {
 			r.slots[w.Slot] = &slot{slotID: w.Slot}
 		}
+		w.resume(now)
 		r.slots[w.Slot].add(w)
 	})
 	for _, s := range r.slots {

@@ -20,9 +20,18 @@ type waiting struct {
 	// Due is when it may go, and Deadline when it is too old, in microseconds of Unix time.
 	Due      int64 `salt:"due"`
 	Deadline int64 `salt:"deadline"`
+	// Wait is how long before Due it was kept back.
+	Wait int64 `salt:"wait"`
+
+	// due and deadline go by the monotonic clock.
+	due, deadline time.Time
 }
 
-func (w *waiting) due() time.Time { return time.UnixMicro(w.Due) }
+// resume takes up a stored reaction. If the clock was set back meanwhile, its wait begins again and lasts no longer.
+func (w *waiting) resume(now time.Time) {
+	w.due = now.Add(min(time.UnixMicro(w.Due).Sub(now), time.Duration(w.Wait)*time.Microsecond))
+	w.deadline = w.due.Add(time.Duration(w.Deadline-w.Due) * time.Microsecond)
+}
 
 func (s *slot) add(w *waiting) {
 	if w.Stage == atSerial {
@@ -35,7 +44,9 @@ func (s *slot) add(w *waiting) {
 // detain keeps an attempt back. A wait that a policy asked for does not age the event.
 func (r *Reactor) detain(b *batch, s *slot, a *attempt, at stage, due time.Time, reason string) {
 	r.conclude(b, &a.record, Waiting, reason)
-	w := &waiting{a.record, s.slotID, at, due.UnixMicro(), a.deadline.Add(time.Until(due)).UnixMicro()}
+	wait := time.Until(due)
+	w := &waiting{Record: a.record, Slot: s.slotID, Stage: at, Due: due.UnixMicro(), Wait: wait.Microseconds(), due: due, deadline: a.deadline.Add(wait)}
+	w.Deadline = w.Due + w.deadline.Sub(due).Microseconds()
 	b.Put(waitingBucket, a.key(), bind.From(w), time.Time{})
 	s.add(w)
 	r.schedule(s)
@@ -56,7 +67,7 @@ func (s *slot) next() []*waiting {
 	if len(s.queue) > 0 && len(s.Running) == 0 {
 		return slices.Clone(s.queue[:1])
 	}
-	if len(s.held) == 0 || time.Now().Before(s.held[0].due()) && len(s.held) < maxGathered {
+	if len(s.held) == 0 || time.Now().Before(s.held[0].due) && len(s.held) < maxGathered {
 		return nil
 	}
 	period := 1
@@ -72,7 +83,7 @@ func (r *Reactor) schedule(s *slot) {
 	switch {
 	case len(s.queue) > 0 && len(s.Running) == 0, len(s.held) >= maxGathered:
 	case len(s.held) > 0:
-		wait = time.Until(s.held[0].due())
+		wait = time.Until(s.held[0].due)
 	default:
 		return
 	}
@@ -106,7 +117,7 @@ func (r *Reactor) release(ctx context.Context, s *slot) {
 		if len(*line) == 0 || (*line)[0] != going[0] {
 			return // superseded while it was rendered
 		}
-		*line, b.stamp = (*line)[len(going):], last.due()
+		*line, b.stamp = (*line)[len(going):], last.due
 		for _, w := range going {
 			b.Delete(waitingBucket, w.Record.key())
 			if rec := w.Record; w != last {
@@ -123,7 +134,7 @@ func (r *Reactor) release(ctx context.Context, s *slot) {
 // revive renders held events again, by the file and the policy as they are now.
 func (r *Reactor) revive(ctx context.Context, going []*waiting) *attempt {
 	last := going[len(going)-1]
-	a := &attempt{record: last.Record, policy: r.rulebook.current.Load().policy(last.Record.File), deadline: time.UnixMicro(last.Deadline)}
+	a := &attempt{record: last.Record, policy: r.rulebook.current.Load().policy(last.Record.File), deadline: last.deadline}
 	a.Outcome, a.Reason, a.With = "", "", slices.Clone(a.With)
 	for _, w := range going[:len(going)-1] {
 		a.With = append(a.With, w.Record.Event)
