@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [system]
+  build-tags: [soak, system]
   timeout: 10m
 linters:
   default: standard

@@ -11,7 +11,7 @@ compile = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/..
 # links DIR: each binary picks its command from the name that it is called by.
 links = cd $(1) && for name in salt-run salt-key salt-cp; do ln -sfn salt $$name; done && ln -sfn salt-minion salt-call
 
-.PHONY: run build install package build-race test test-system bench lint docs clean
+.PHONY: run build install package build-race test test-system soak bench lint docs clean
 
 build:
 	$(call compile,bin)
@@ -54,8 +54,13 @@ GROUP ?= lead
 bench: build
 	CGO_ENABLED=0 $(GO) run -trimpath ./test/bench -group $(GROUP) -rows '$(ROWS)'
 
+# SOAK holds flags of test/soak, such as -events 10000 -length 2m.
+soak: build
+	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 ./test/fault
+	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 -timeout 0 -v ./test/soak $(SOAK)
+
 lint:
-	$(GO) vet -tags system ./...
+	$(GO) vet -tags soak,system ./...
 	golangci-lint run
 
 # docs rewrites the pages that are generated from the declarations.
