@@ -89,7 +89,7 @@ func open(opts Options) (*Journal, error) {
 	j := &Journal{opts: opts, db: db}
 	j.queue.init()
 	j.clock.last = time.Now()
-	if j.writer, err = newWriter(db); err != nil {
+	if j.writer, err = newWriter(db, opts.Path); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	head, _, err := j.writer.last()

@@ -137,7 +137,7 @@ func (j *Journal) Before(t time.Time) (int64, error) {
 			high = middle - 1
 		}
 	}
-	return low, err
+	return low, explain(err)
 }
 
 const selectJobs = "SELECT jid, stamp, coalesce(cause_jid, ''), coalesce(cause_event, 0), closed, load, minions FROM jobs "

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -15,9 +16,15 @@ import (
 type writer struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
+	path       string
+	file       os.FileInfo
 }
 
-func newWriter(db *sql.DB) (*writer, error) {
+func newWriter(db *sql.DB, path string) (*writer, error) {
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
 	conn, err := db.Conn(context.Background())
 	if err != nil {
 		return nil, err
@@ -25,7 +32,7 @@ func newWriter(db *sql.DB) (*writer, error) {
 	if err := migrate(conn); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &writer{conn, map[string]*sql.Stmt{}}, nil
+	return &writer{conn, map[string]*sql.Stmt{}, path, file}, nil
 }
 
 func (w *writer) close() (err error) {
@@ -81,6 +88,10 @@ func (w *writer) last() (seq, horizon int64, err error) {
 }
 
 func (w *writer) transaction(body func() error) error {
+	// SQLite would go on committing to a file that no later master can find.
+	if file, err := os.Stat(w.path); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(file, w.file) {
+		return errors.New("the file has been removed or replaced: restart the master")
+	}
 	if err := w.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}

@@ -154,6 +154,9 @@ func (s *Spool) Sync() error {
 	wanted := s.writes
 	s.mu.Unlock()
 	s.compactIfSpent()
+	if _, err := os.Lstat(s.path); errors.Is(err, fs.ErrNotExist) { // someone has cleared the cache directory
+		s.compact()
+	}
 	s.syncing.Lock()
 	defer s.syncing.Unlock()
 	if s.synced >= wanted {

@@ -91,6 +91,30 @@ func TestDamagedSpool(t *testing.T) {
 	}
 }
 
+func TestCachesAreClearedUnderRunningDaemons(t *testing.T) {
+	r := newRig(t).start(master, web)
+	r.checkNotes()
+	r.must(os.RemoveAll(r.lab.Path(masterDir)))
+	r.must(os.RemoveAll(r.lab.Path(minionDir)))
+	r.note("spool")
+	r.fails("removed or replaced", "salt", web, "test.ping")
+	r.kill(master, web)
+	r.start(master, web).checkNotes()
+}
+
+func TestDamageInOldRecords(t *testing.T) {
+	r := newRig(t).start(master, web)
+	r.flood("bulk", 20, strings.Repeat("x", 1000))
+	r.flood("bulk", 1, strings.Repeat("y", 1000))
+	r.flood("bulk", 20, strings.Repeat("x", 1000))
+	r.checkNotes()
+	r.must(r.lab.Stop(master, syscall.SIGTERM))
+	const pageSize = 4096
+	r.overwrite(storeFile, strings.Index(r.read(storeFile), "yyyyyyyy")/pageSize*pageSize, strings.Repeat("?", pageSize))
+	r.start(master).checkNotes()
+	r.fails("store is damaged", "salt-run", "state.event", "bulk", "since=1h", "count=41")
+}
+
 func TestNewerSpool(t *testing.T) {
 	r := newRig(t).start(master, web)
 	r.kill(master)
