@@ -46,6 +46,8 @@ type Common struct {
 	Opts *value.Dict
 	// Warnings name the options that have no effect.
 	Warnings []string
+	// Inspection is set only by InspectMaster and InspectMinion.
+	Inspection *Inspection
 	// Sources are the files that were read, and the patterns that would add more.
 	Sources []string
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"reflect"
 
 	"brine/internal/bind"
 	"brine/internal/value"
@@ -16,9 +17,11 @@ import (
 func DefaultDir() string { return cmp.Or(os.Getenv("SALT_CONFIG_DIR"), "/etc/salt") }
 
 // LoadMaster reads dir/master and its drop-ins. The flags, which may be nil, win over the files.
-func LoadMaster(dir string, flags *value.Dict) (*Master, error) {
+func LoadMaster(dir string, flags *value.Dict) (*Master, error) { return loadMaster(dir, flags, false) }
+
+func loadMaster(dir string, flags *value.Dict, tolerant bool) (*Master, error) {
 	m := new(Master)
-	tree, err := load(dir, "master", flags, m, &m.Common)
+	tree, err := load(dir, "master", flags, m, &m.Common, tolerant)
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +35,11 @@ func LoadMaster(dir string, flags *value.Dict) (*Master, error) {
 }
 
 // LoadMinion reads dir/minion and its drop-ins. The flags, which may be nil, win over the files.
-func LoadMinion(dir string, flags *value.Dict) (*Minion, error) {
+func LoadMinion(dir string, flags *value.Dict) (*Minion, error) { return loadMinion(dir, flags, false) }
+
+func loadMinion(dir string, flags *value.Dict, tolerant bool) (*Minion, error) {
 	m := new(Minion)
-	tree, err := load(dir, "minion", flags, m, &m.Common)
+	tree, err := load(dir, "minion", flags, m, &m.Common, tolerant)
 	if err != nil {
 		return nil, err
 	}
@@ -72,35 +77,28 @@ func (m *Master) AsMinion() (*Minion, error) {
 	return minion, nil
 }
 
-func load(dir, role string, flags *value.Dict, into any, common *Common) (*tree, error) {
+func load(dir, role string, flags *value.Dict, into any, common *Common, tolerant bool) (*tree, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fmt.Errorf("configuration directory: %w", err)
 	}
-	t, err := readTree(dir, role)
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := t.review(into)
-	if err != nil {
-		return nil, err
-	}
+	t := readTree(dir, role)
+	t.review(into)
 	for key, item := range flags.Named() {
 		t.merged.Set(key, item)
 		delete(t.origin, key)
 	}
-	if err := bind.Into(t.merged, into); err != nil {
-		if bad, ok := errors.AsType[*bind.Error](err); ok && len(bad.Path) > 0 {
-			return nil, fmt.Errorf("%s: %w", t.place(bad.Path[0]), err)
-		}
-		return nil, fmt.Errorf("%s: %w", t.main, err)
-	}
-	common.Dir, common.Sources, common.flags = dir, t.sources, flags
-	common.Warnings = append(t.warnings, warnings...)
+	t.fill(into)
 	for _, engine := range common.Engines {
 		if engine != "reactor" {
-			common.Warnings = append(common.Warnings, fmt.Sprintf("%s: Brine does not support the engine %s, so it does not run", t.place("engines"), engine))
+			t.remark(Unsupported, "engines", "Brine does not support the engine %s, so it does not run", engine)
 		}
+	}
+	common.Dir, common.Sources, common.flags = dir, t.sources, flags
+	if tolerant {
+		common.Inspection = &t.Inspection
+	} else if common.Warnings, err = t.verdict(); err != nil {
+		return nil, err
 	}
 	if common.User == "" {
 		common.User = "root" // also for an id that has no account
@@ -109,6 +107,24 @@ func load(dir, role string, flags *value.Dict, into any, common *Common) (*tree,
 		}
 	}
 	return t, common.placePaths(role)
+}
+
+// fill binds the options, less each one that it refuses.
+func (t *tree) fill(into any) {
+	for {
+		err := bind.Into(t.merged, into)
+		if err == nil {
+			return
+		}
+		bad, ok := errors.AsType[*bind.Error](err)
+		if !ok || len(bad.Path) == 0 || !t.merged.Has(bad.Path[0]) {
+			t.refuse(t.main, err)
+			return
+		}
+		t.remark(Fatal, bad.Path[0], "%v", err)
+		t.merged.Delete(bad.Path[0])
+		reflect.ValueOf(into).Elem().SetZero()
+	}
 }
 
 func (c *Common) placePaths(role string) (err error) {

@@ -19,9 +19,9 @@ type tree struct {
 	role, main string
 	merged     *value.Dict
 	// origin is the last file that set each option.
-	origin   map[string]string
-	sources  []string
-	warnings []string
+	origin  map[string]string
+	sources []string
+	Inspection
 }
 
 type includes struct {
@@ -29,33 +29,25 @@ type includes struct {
 	Others  []string `salt:"include"`
 }
 
-func readTree(dir, role string) (*tree, error) {
+func readTree(dir, role string) *tree {
 	t := &tree{role: role, main: filepath.Join(dir, role), origin: map[string]string{}}
-	var err error
-	if t.merged, err = t.readFile(t.main); err != nil {
-		return nil, err
-	}
+	t.tree = t
 	var named includes
-	if err := bind.Into(t.merged, &named); err != nil {
-		return nil, fmt.Errorf("%s: %w", t.main, err)
-	}
+	t.merged, named = t.readFile(t.main)
 	dropIns := role + ".d/*.conf"
 	if named.Default != nil {
 		dropIns = *named.Default
 	}
 	for i, patterns := range [][]string{{dropIns}, named.Others} {
-		layer, err := t.include(patterns, []string{t.main}, i > 0)
-		if err != nil {
-			return nil, err
-		}
-		t.lay(layer)
+		t.lay(t.include(patterns, []string{t.main}, i > 0))
 	}
-	return t, nil
+	return t
 }
 
 // lay replaces options whole, as Salt does, except that reactor lists add up.
 func (t *tree) lay(layer *value.Dict) {
 	if earlier, later := t.merged.List("reactor"), layer.List("reactor"); earlier != nil && later != nil {
+		t.Replaced = slices.DeleteFunc(slices.Clone(earlier.Items()), later.Contains)
 		both := value.DictOf("reactor", earlier)
 		value.DeepUpdate(both, value.DictOf("reactor", later), true)
 		layer.Update(both)
@@ -64,7 +56,7 @@ func (t *tree) lay(layer *value.Dict) {
 }
 
 // include merges the files that the patterns match. chain holds the files that led here.
-func (t *tree) include(patterns, chain []string, mustMatch bool) (*value.Dict, error) {
+func (t *tree) include(patterns, chain []string, mustMatch bool) *value.Dict {
 	from := chain[len(chain)-1]
 	layer := value.NewDict(0)
 	for _, pattern := range patterns {
@@ -73,38 +65,20 @@ func (t *tree) include(patterns, chain []string, mustMatch bool) (*value.Dict, e
 		}
 		paths, err := t.expand(pattern, filepath.Dir(from))
 		if err != nil {
-			return nil, fmt.Errorf("%s: include %q: %w", from, pattern, err)
-		}
-		if len(paths) == 0 && mustMatch {
-			t.warnings = append(t.warnings, fmt.Sprintf("%s: include %q matches no file", from, pattern))
+			t.refuse(from, fmt.Errorf("include %q: %w", pattern, err))
+		} else if len(paths) == 0 && mustMatch {
+			t.Remarks = append(t.Remarks, Remark{File: from, Text: fmt.Sprintf("include %q matches no file", pattern)})
 		}
 		for _, path := range paths {
 			if slices.Contains(chain, path) {
 				continue
 			}
-			options, err := t.readIncluded(append(slices.Clip(chain), path))
-			if err != nil {
-				return nil, err
-			}
+			options, named := t.readFile(path)
+			options.Update(t.include(named.Others, append(slices.Clip(chain), path), true))
 			value.DeepUpdate(layer, options, true)
 		}
 	}
-	return layer, nil
-}
-
-func (t *tree) readIncluded(chain []string) (*value.Dict, error) {
-	path := chain[len(chain)-1]
-	options, err := t.readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var named includes
-	if err := bind.Into(options, &named); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	nested, err := t.include(named.Others, chain, true)
-	options.Update(nested)
-	return options, err
+	return layer
 }
 
 // expand leaves out hidden files as a shell does: editors keep locks under such names.
@@ -121,23 +95,34 @@ func (t *tree) expand(pattern, dir string) ([]string, error) {
 	return slices.DeleteFunc(paths, func(path string) bool { return hidden(path) && !hidden(pattern) }), err
 }
 
-func (t *tree) readFile(path string) (*value.Dict, error) {
+// readFile takes a file that it refuses for an empty one.
+func (t *tree) readFile(path string) (options *value.Dict, named includes) {
 	t.sources = append(t.sources, path)
 	options, err := ReadMapping(path)
+	if err == nil {
+		err = bind.Into(options, &named)
+	}
+	if err != nil {
+		t.refuse(path, err)
+		return value.NewDict(0), includes{}
+	}
+	if options.Len() > 0 {
+		t.Files = append(t.Files, path)
+	}
 	for key := range options.Named() {
 		t.origin[key] = path
 	}
-	return options, err
+	return options, named
 }
 
 // place names the file and line that set an option. Only messages need it, so it reads the file again.
-func (t *tree) place(key string) string {
+func (t *tree) place(key string) (file string, line int) {
 	path, ok := t.origin[key]
 	if !ok {
-		return "command line"
+		return "command line", 0
 	}
 	text, _ := os.ReadFile(path)
-	return fmt.Sprintf("%s:%d", path, codec.KeyLines(string(text))[key])
+	return path, codec.KeyLines(string(text))[key]
 }
 
 // ReadMapping reads a YAML file of options. A missing or empty file gives an empty dict.
@@ -148,10 +133,10 @@ func ReadMapping(path string) (*value.Dict, error) {
 	}
 	loaded, err := codec.LoadYAML(string(text))
 	if syntax, ok := errors.AsType[*codec.SyntaxError](err); ok && syntax.Line > 0 {
-		return nil, fmt.Errorf("%s:%d: %s", path, syntax.Line, syntax.Problem)
+		return nil, Remark{path, syntax.Line, syntax.Problem, Fatal}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, Remark{path, 0, err.Error(), Fatal}
 	}
 	switch options := loaded.(type) {
 	case nil:
@@ -159,5 +144,5 @@ func ReadMapping(path string) (*value.Dict, error) {
 	case *value.Dict:
 		return options, nil
 	}
-	return nil, fmt.Errorf("%s:1: want lines of the form \"key: value\", found a %s", path, value.TypeName(loaded))
+	return nil, Remark{path, 1, `want lines of the form "key: value", found a ` + value.TypeName(loaded), Fatal}
 }

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,26 +12,26 @@ import (
 )
 
 // review explains the options that have no field, and refuses those whose absence would widen access.
-func (t *tree) review(typed any) (warnings []string, err error) {
+func (t *tree) review(typed any) {
 	own := bind.SignatureOf(reflect.TypeOf(typed).Elem())
 	for key, item := range t.merged.Named() {
 		switch {
 		case own.Has(key) || listed(structural, key) || listed(pythonTuning, key):
 		case isOption(key):
 			// One file may serve both roles, and each reads its own options.
+		case slices.Contains(strings.Fields(asBrineDoes), key+"="+value.Str(item)):
 		case listed(restricting, key):
 			if value.Truth(item) {
-				err = errors.Join(err, fmt.Errorf("%s: %s restricts access and Brine does not support it", t.place(key), key))
+				t.remark(Fatal, key, "%s restricts access and Brine does not support it", key)
 			}
 		case listed(unsupported, key):
 			if value.Truth(item) {
-				warnings = append(warnings, fmt.Sprintf("%s: Brine does not support %s, so it has no effect", t.place(key), key))
+				t.remark(Unsupported, key, "Brine does not support %s, so it has no effect", key)
 			}
 		default:
-			warnings = append(warnings, fmt.Sprintf("%s: unknown option %s%s", t.place(key), key, suggestion(own, key)))
+			t.remark(Ignored, key, "unknown option %s%s", key, suggestion(own, key))
 		}
 	}
-	return warnings, err
 }
 
 func isOption(key string) bool {

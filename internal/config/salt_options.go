@@ -15,6 +15,11 @@ mworker_queue_niceness pub_server_niceness reactor_niceness req_server_niceness 
 minion_jid_queue_hwm random_reauth_delay recon_* return_retry_* enable_gpu_grains
 `
 
+// asBrineDoes are the values of unsupported options that ask for nothing else than what Brine does.
+const asBrineDoes = `
+transport=zeromq cache=localfs master_job_cache=local_cache ipc_mode=ipc minimum_auth_version=3 eauth_tokens=localfs
+`
+
 // restricting options limit who may do or see what.
 const restricting = `
 client_acl_blacklist eauth_acl_module sudo_user ssl fips_mode disable_aes_with_tls

@@ -12,6 +12,7 @@ func (m *Master) wireRunners() {
 		Roots: m.roots, Fleet: carrier{m}, Execute: m.execute, Log: m.log,
 	}
 	m.runs.Runners.Add(runners.Funcs()...)
+	m.runs.Runners.Add(m.compatRunner())
 	admin := &wheel.Module{Config: m.cfg, Keys: keyring.Ring{Dir: m.keys}, KeysChanged: m.keysChanged, Present: m.present}
 	m.runs.Wheel.Add(admin.Funcs()...)
 }

@@ -20,6 +20,7 @@ import (
 
 func (n *Node) wireGeneral() {
 	n.Add(
+		compatModule{n},
 		config.Module{},
 		defaults.Module{Files: n.Files},
 		environ.Module{},

@@ -74,6 +74,8 @@ func lookup(name string) outputter {
 		return (*page).table
 	case "reactions":
 		return (*page).reactions
+	case "findings":
+		return (*page).findings
 	case "trace":
 		return (*page).trace
 	case "quiet":

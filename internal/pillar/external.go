@@ -33,9 +33,16 @@ func (c *compilation) addExternal(pillar *value.Dict) {
 	}
 }
 
+func parserOf(kind string) func(string) (any, error) {
+	return map[string]func(string) (any, error){"cmd_json": codec.LoadJSON, "cmd_yaml": codec.LoadYAML}[kind]
+}
+
+// HasExternal reports whether a kind of external pillar is supported.
+func HasExternal(kind string) bool { return parserOf(kind) != nil }
+
 // external runs one source. Its errors go to the minion, so they never quote the command or its output.
 func (c *compilation) external(kind string, options any) (*value.Dict, error) {
-	load := map[string]func(string) (any, error){"cmd_json": codec.LoadJSON, "cmd_yaml": codec.LoadYAML}[kind]
+	load := parserOf(kind)
 	if load == nil {
 		return nil, errors.New("only cmd_json and cmd_yaml are supported")
 	}

@@ -18,6 +18,8 @@ type Problem struct {
 	File    string `salt:"file"`
 	Line    int    `salt:"line,omitempty"`
 	Problem string `salt:"problem"`
+	// OnMinions marks what only Brine's minions lack, and Advice what works but is unwise.
+	OnMinions, Advice bool
 }
 
 // outline finds the parts of a reaction file without rendering it, which could run commands.
@@ -37,7 +39,9 @@ func runsShell(name string) bool {
 
 // Check finds a file's mistakes before an event does. has says which functions exist.
 func (c Compiler) Check(ctx context.Context, call fn.Call, file string, has func(Kind, string) bool) (problems []Problem) {
-	add := func(line int, problem string) { problems = append(problems, Problem{file, line, problem}) }
+	add := func(line int, problem string) {
+		problems = append(problems, Problem{File: file, Line: line, Problem: problem})
+	}
 	req, err := c.request(ctx, call, file)
 	if err != nil {
 		add(0, Located(file, 0, err).Cause)
@@ -66,10 +70,12 @@ func (c Compiler) Check(ctx context.Context, call fn.Call, file string, has func
 			kind, name := Kind(strings.Replace(found[1], "cmd", string(Local), 1)), found[2]
 			if inShell = runsShell(name); !has(kind, name) {
 				add(i+1, unknownFunction(kind, name))
+				problems[len(problems)-1].OnMinions = kind == Local || kind == Caller
 			}
 		}
 		if inShell && slices.Contains(review.Unquoted, i+1) && !outline().notCommand.MatchString(line) {
 			add(i+1, "text from the event is unquoted in a shell command; pass it through | quote")
+			problems[len(problems)-1].Advice = true
 		}
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })

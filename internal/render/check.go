@@ -20,7 +20,7 @@ type Report struct {
 }
 
 // Check reads a file without running it. An unsupported renderer, a syntax
-// error, and an unknown filter or test are errors.
+// error, and an unknown filter or test are errors, which may come with a report.
 func (r *Renderer) Check(req Request) (Report, error) {
 	var report Report
 	j := r.newJob(context.Background(), fn.Call{Opts: r.opts.Opts}, req)
@@ -31,15 +31,15 @@ func (r *Renderer) Check(req Request) (Report, error) {
 	if err := j.compileMain(j.req.Text); err != nil {
 		return report, err
 	}
-	if err := j.main.Unknown(); err != nil {
-		return report, j.jinjaError(err)
-	}
 	for _, use := range j.main.Calls("salt") {
 		use.Line = j.placeOf(jinja.Place{Line: use.Line}).Line
 		report.Functions = append(report.Functions, use)
 	}
 	for _, line := range j.main.Exposed(req.Untrusted, []string{"quote", "int", "float", "length", "count", "to_bool", "base64_encode", "md5", "sha256"}) {
 		report.Unquoted = append(report.Unquoted, j.placeOf(jinja.Place{Line: line}).Line)
+	}
+	if err := j.main.Unknown(); err != nil {
+		return report, j.jinjaError(err)
 	}
 	return report, nil
 }

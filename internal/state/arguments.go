@@ -69,12 +69,29 @@ func (r *run) arguments(call fn.Call, f Func, inv invocation) (kwargs *value.Dic
 	return kwargs, warnings, nil
 }
 
+// Refuses reports whether a state fails if the argument has a value that would have an effect.
+func (f Func) Refuses(key string) bool {
+	if sig := f.Signature(); sig.Has(key) {
+		return slices.ContainsFunc(sig.Fields, func(field bind.Field) bool { return field.Name == key && field.Unsupported })
+	}
+	return slices.Contains(lackedKeywords, key)
+}
+
+// Ignores reports whether neither the function nor the engine has a use for an argument.
+func (f Func) Ignores(key string) bool {
+	sig := f.Signature()
+	taken := sig.Has(key) || sig.TakesKwargs() || f.watch != nil && f.watch.Signature().Has(key)
+	return !taken && !IsKeyword(key) && key != "name" && key != "names" && !slices.Contains(guardOptions, key)
+}
+
+var lackedKeywords = []string{"provider", "beacon"}
+
 // lacking reports whether a key asks Salt's engine for something that this one cannot do.
 func lacking(call fn.Call, c *Chunk, key string, val any) bool {
-	switch key {
-	case "provider", "beacon":
+	switch {
+	case slices.Contains(lackedKeywords, key):
 		return value.Truth(val)
-	case "runas":
+	case key == "runas":
 		return value.Truth(val) && value.Str(val) != call.Grains.Text("username") && !slices.Contains(commandless, c.State)
 	}
 	return false

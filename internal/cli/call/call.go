@@ -15,6 +15,7 @@ import (
 	"brine/internal/bind"
 	"brine/internal/cli"
 	"brine/internal/codec"
+	"brine/internal/compat"
 	"brine/internal/config"
 	"brine/internal/daemon"
 	"brine/internal/fn"
@@ -77,7 +78,11 @@ func (f *flags) run(c *cli.Command, args []string) error {
 	case len(args) == 0:
 		return cli.Usagef("Requires function, --grains or --doc")
 	}
-	cfg, err := f.configure(c)
+	load := config.LoadMinion
+	if args[0] == compat.Function { // it reports what would stop any other command
+		load, f.noReturnEvent = config.InspectMinion, true
+	}
+	cfg, err := f.configure(c, load)
 	if err != nil {
 		return err
 	}
@@ -103,7 +108,7 @@ func (f *flags) run(c *cli.Command, args []string) error {
 	return c.WithPrinter(&cfg.Common, func(out *cli.Printer) error { return f.call(ctx, c, s, out, args[0], args[1:]) })
 }
 
-func (f *flags) configure(c *cli.Command) (*config.Minion, error) {
+func (f *flags) configure(c *cli.Command, load func(string, *value.Dict) (*config.Minion, error)) (*config.Minion, error) {
 	options := c.Options()
 	options.Set("__cli", "salt-call")
 	if f.local {
@@ -122,7 +127,7 @@ func (f *flags) configure(c *cli.Command) (*config.Minion, error) {
 			options.Set(option, value.DictOf("base", roots))
 		}
 	}
-	cfg, err := config.LoadMinion(c.ConfigDir, options)
+	cfg, err := load(c.ConfigDir, options)
 	if err == nil && cfg.FileClient != "local" && len(f.fileRoots)+len(f.pillarRoots) > 0 {
 		c.PrintErrln("Warning: --file-root and --pillar-root are ignored without --local")
 	}

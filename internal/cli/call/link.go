@@ -9,6 +9,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/codec"
+	"brine/internal/compat"
 	"brine/internal/config"
 	"brine/internal/minion"
 	"brine/internal/node"
@@ -26,7 +27,8 @@ type session struct {
 func open(ctx context.Context, cfg *config.Minion, log *slog.Logger, command []string) (*session, error) {
 	caller := minion.NewCaller(ctx, cfg, log)
 	opts := node.Options{Config: cfg, Log: log, Daemon: caller.Call}
-	if !minion.Masterless(cfg) {
+	// A refused file may be the one that names the master, or its key.
+	if unsound := cfg.Inspection != nil && cfg.Inspection.Refuses(); !unsound && !minion.Masterless(cfg) {
 		opts.Link, opts.Outbox = caller, caller
 	}
 	s := &session{node.New(opts), caller}
@@ -48,7 +50,7 @@ func needsFacts(command []string) bool {
 		positional := slices.DeleteFunc(slices.Clone(words), func(word string) bool { _, _, keyword := codec.CutKeyword(word); return keyword })
 		return len(positional) > beforeWithGrains || slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "with_") })
 	}
-	return !slices.Contains([]string{"event.fire", "event.fire_master", "key.finger", "key.finger_master"}, command[0])
+	return !slices.Contains([]string{"event.fire", "event.fire_master", "key.finger", "key.finger_master", compat.Function}, command[0])
 }
 
 // tellDaemon has a running minion pick up what this call has changed.

@@ -8,17 +8,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"brine/internal/cli"
+	"brine/internal/codec"
 	"brine/internal/config"
 	"brine/internal/daemon"
 	"brine/internal/master"
+	"brine/internal/value"
 )
 
 // New returns salt-master.
 func New() *cobra.Command {
-	var detach, standalone bool
+	var detach, standalone, compatCheck bool
 	c := cli.New("salt-master [options]", "The Salt master, which controls the minions.", func(c *cli.Command, args []string) error {
 		if len(args) > 0 {
 			return cli.Usagef("salt-master takes no arguments")
+		}
+		if compatCheck {
+			return checkCompat(c)
 		}
 		cfg, err := c.Master()
 		if err != nil {
@@ -34,10 +39,19 @@ func New() *cobra.Command {
 	flags.StringP("user", "u", "", "The user to run as.")
 	flags.String("pid-file", "", "Where to write the process id.")
 	flags.BoolVar(&standalone, "standalone", false, "Answer one request of salt-run on standard input, without a daemon.")
-	flags.Lookup("standalone").Hidden = true
+	flags.BoolVar(&compatCheck, "compat-check", false, "Write the result of compat.check for salt-run.")
+	flags.Lookup("standalone").Hidden, flags.Lookup("compat-check").Hidden = true, true
 	c.Overrides("user", "user", "pid-file", "pidfile")
 	c.Accept("disable-keepalive")
 	return c.Command
+}
+
+func checkCompat(c *cli.Command) error {
+	result, err := master.CheckCompat(c.Context(), c.ConfigDir)
+	if err == nil {
+		_, err = os.Stdout.Write(codec.Pack(value.DictOf("return", result.Value, "out", result.Outputter, "retcode", result.Retcode)))
+	}
+	return err
 }
 
 func processOptions(cfg *config.Master) daemon.Options {

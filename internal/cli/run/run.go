@@ -57,8 +57,12 @@ func (r *command) run(_ *cli.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	master := filepath.Join(filepath.Dir(self), "salt-master")
+	if !r.doc && len(args) > 0 && args[0] == compatFunction {
+		return r.checkCompat(master, args[1:])
+	}
 	return remote.Open(r.Command, func(ctx context.Context, s remote.Session) error {
-		s.Master.Standalone = []string{filepath.Join(filepath.Dir(self), "salt-master"), "-c", s.Config.Dir, "--standalone"}
+		s.Master.Standalone = []string{master, "-c", s.Config.Dir, "--standalone"}
 		switch {
 		case r.doc || len(args) == 0:
 			return printDocs(ctx, s, strings.Join(args, ""))
