@@ -10,8 +10,6 @@ description: Drop-in replacement for salt-${ROLE}
 provides: ['salt-${ROLE}']
 conflicts: ['salt-${ROLE}']
 depends: ['${NEEDS}']
-contents:
-  - {src: root/, dst: /}
 overrides:
   deb:
     # salt-common has salt-call and the completions. A conflict with it would remove the Salt daemon that is to stay.
@@ -21,3 +19,5 @@ overrides:
     scripts: {preinstall: pre, postremove: postun}
 rpm:
   scripts: {posttrans: posttrans}
+# packaging/build appends the files.
+contents:
