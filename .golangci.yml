@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [soak, system]
+  build-tags: [limits, soak, system]
   timeout: 10m
 linters:
   default: standard

@@ -11,7 +11,7 @@ compile = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/..
 # links DIR: each binary picks its command from the name that it is called by.
 links = cd $(1) && for name in salt-run salt-key salt-cp; do ln -sfn salt $$name; done && ln -sfn salt-minion salt-call
 
-.PHONY: run build install package build-race test test-system soak bench lint docs clean
+.PHONY: run build install package build-race test test-system test-limits fuzz soak bench lint docs clean
 
 build:
 	$(call compile,bin)
@@ -49,6 +49,17 @@ test-system: build
 	$(MAKE) package ARCHES=$$($(GO) env GOARCH)
 	BRINE_VERSION='$(VERSION)' BRINE_BIN=$(CURDIR)/bin $(GO) test -tags system -count=1 -timeout 30m ./test/system
 
+test-limits: build
+	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags limits -count=1 ./test/limits
+
+# fuzz runs every Fuzz function in turn. A finding is saved under testdata/fuzz, where `make test` tries it.
+FUZZTIME ?= 10s
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz\w*' internal | while IFS=': ' read -r file _ name; do \
+		echo "$$file: $$name"; \
+		$(GO) test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) ./$${file%/*} || exit; \
+	done
+
 # bench fills one table of docs/performance.md: make bench GROUP=wide ROWS=recurse
 GROUP ?= lead
 bench: build
@@ -60,7 +71,7 @@ soak: build
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 -timeout 0 -v ./test/soak $(SOAK)
 
 lint:
-	$(GO) vet -tags soak,system ./...
+	$(GO) vet -tags limits,soak,system ./...
 	golangci-lint run
 
 # docs rewrites the pages that are generated from the declarations.

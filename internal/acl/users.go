@@ -18,20 +18,7 @@ func NameMatches(expression, name string) bool {
 	if !strings.ContainsAny(expression, `\^$+|({`) && !strings.Contains(expression, ".*") && !strings.Contains(expression, "]*") {
 		return false
 	}
-	return NameMatchesLoosely(expression, name)
-}
-
-// NameMatchesLoosely is NameMatches with each expression also read as a regular one. It suits lists that forbid.
-func NameMatchesLoosely(expression, name string) bool {
-	if pattern.MatchGlob(expression, name) {
-		return true
-	}
-	compiled, err := pattern.Compile(expression, 0)
-	if err != nil {
-		return false
-	}
-	match, _ := compiled.FullMatch(name)
-	return match != nil
+	return pattern.MatchLoosely(expression, name)
 }
 
 // Subject is someone whom rules may name.

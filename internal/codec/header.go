@@ -109,3 +109,19 @@ func (h header) follows() (body, values uint64) {
 	}
 	return 0, 0
 }
+
+// CountValues is how many values msgpack holds at most, found without decoding it.
+func CountValues(b []byte) (count int64) {
+	for ; len(b) > 0; count++ {
+		h, err := readHeader(b)
+		if err != nil {
+			break
+		}
+		body, _ := h.follows()
+		if h.kind == packExt {
+			count += int64(min(body, uint64(len(b)))) // a constant is msgpack itself
+		}
+		b = b[min(uint64(h.size)+body, uint64(len(b))):]
+	}
+	return count
+}

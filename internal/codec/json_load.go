@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
@@ -24,8 +25,9 @@ func LoadJSON(text string) (any, error) {
 }
 
 type jsonReader struct {
-	text string
-	pos  int
+	text   string
+	pos    int
+	values int
 }
 
 // errorAt places a problem at a byte offset of text.
@@ -54,7 +56,9 @@ func (r *jsonReader) accept(token string) bool {
 }
 
 func (r *jsonReader) value(depth int) (any, error) {
-	switch {
+	switch r.values++; {
+	case r.values > maxValues:
+		return nil, r.fail(fmt.Sprintf("more than %d values", maxValues))
 	case depth > MaxDepth:
 		return nil, r.fail(tooDeep)
 	case r.accept(`"`):

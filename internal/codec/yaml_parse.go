@@ -16,6 +16,9 @@ func parseYAML(text string) (*yaml.Node, error) {
 	if err := CheckUTF8(text); err != nil {
 		return nil, err
 	}
+	if len(text) > maxNodes && estimateNodes(text) > maxNodes {
+		return nil, &SyntaxError{Line: 1, Problem: fmt.Sprintf("the document has more than %d values", maxNodes)}
+	}
 	root, failure := decodeYAML(text)
 	if failure == nil {
 		return root, nil
@@ -27,6 +30,17 @@ func parseYAML(text string) (*yaml.Node, error) {
 		}
 	}
 	return nil, explain(failure, text)
+}
+
+// maxNodes bounds a document before yaml.v3 sees it, since each node there takes 200 bytes.
+const maxNodes = 4_000_000
+
+// estimateNodes counts the punctuation that can begin a node, inside text too.
+func estimateNodes(text string) (count int) {
+	for mark, nodes := range map[string]int{",": 1, "[": 1, "{": 1, "- ": 1, "-\n": 1, "-\r": 1, ":": 2, "? ": 2} {
+		count += nodes * strings.Count(text, mark)
+	}
+	return count
 }
 
 // CheckUTF8 returns a *SyntaxError with the place of the first byte that is not UTF-8, if there is one.
@@ -136,6 +150,9 @@ func explain(e *SyntaxError, text string) *SyntaxError {
 		}
 	}
 	e.Line = max(e.Line, 1)
+	if at := strings.Index(text, ":\u00a0"); at >= 0 {
+		e.Problem += fmt.Sprintf(" (line %d has a no-break space after a colon, where YAML needs a plain one)", errorAt(text, at, "").Line)
+	}
 	return e
 }
 

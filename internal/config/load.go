@@ -65,6 +65,9 @@ func (m *Minion) Reload() (*Minion, error) {
 func (m *Master) AsMinion() (*Minion, error) {
 	minion := new(Minion)
 	own := value.DictOf("file_client", "local", "grains", m.Opts.Get("grains"))
+	for _, name := range []string{"disable_modules", "whitelist_modules", "grains_blacklist"} {
+		own.Set(name, m.Opts.Get(name))
+	}
 	if err := bind.Into(own, minion); err != nil {
 		return nil, err
 	}

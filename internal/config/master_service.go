@@ -28,6 +28,7 @@ type MasterService struct {
 
 	Peer    *value.Dict `salt:"peer" doc:"The functions that minions may publish, by a regular expression on their id."`
 	PeerRun *value.Dict `salt:"peer_run" doc:"The runners that minions may call, likewise."`
+	MineGet *value.Dict `salt:"mine_get" doc:"If set, the only mine functions that minions may read, likewise."`
 
 	PresenceEvents bool          `salt:"presence_events" doc:"Fire salt/presence/present and salt/presence/change."`
 	LoopInterval   time.Duration `salt:"loop_interval" default:"60" doc:"Time between salt/presence/present events."`

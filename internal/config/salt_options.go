@@ -26,6 +26,7 @@ client_acl_blacklist eauth_acl_module sudo_user ssl fips_mode disable_aes_with_t
 cmd_blacklist_glob cmd_whitelist_glob require_minion_sign_messages drop_messages_signature_fail master_finger
 verify_master_pubkey_sign always_verify_signature file_ignore_glob file_ignore_regex renderer_whitelist renderer_blacklist
 max_minions global_state_conditions enforce_mine_cache
+disable_runners disable_wheels disable_states disable_beacons disable_renders disable_pillars disable_auths
 `
 
 const unsupported = `
@@ -45,4 +46,5 @@ retry_dns* return returner_dirs runner_dirs runner_returns s3* salt_cp_chunk_siz
 snapper_* source_* sqlite_queue_dir ssh_* start_event_grains state_aggregate state_max_parallel states_dirs svnfs_*
 syndic_* tcp_* thin_* thorium* token_expire* top_file tracing transport unique_jid update_restart_services update_url
 use_os_truststore use_superseded username utils_dirs winrepo_*
+add_proxymodule_to_opts bootstrap_delay disable_grains enable_lspci grains_refresh_pre_exec max_event_size mine_return_job
 `

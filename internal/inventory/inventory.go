@@ -30,6 +30,9 @@ const (
 // memoryBudget is how many packed bytes are also kept decoded. The rest is read from the store when needed.
 const memoryBudget = 8 << 20
 
+// maxReported bounds a minion's grains, and its mine, as msgpack. Targets decode them.
+const maxReported = 16 << 20
+
 // Options describes an inventory.
 type Options struct {
 	Keys  *pki.Dir
@@ -101,6 +104,9 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 	}
 	data := change(old)
 	packed := pack(data)
+	if kind != Pillar && len(packed) > maxReported {
+		return fmt.Errorf("the %s of %s would take %d bytes, and the limit is %d", kind, id, len(packed), maxReported)
+	}
 	if bytes.Equal(packed, pack(old)) {
 		return nil
 	}

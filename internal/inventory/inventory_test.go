@@ -73,7 +73,7 @@ func TestPythonsCacheIsReadAndNeverChanged(t *testing.T) {
 	}
 	seen := func() string {
 		v := New(opts)
-		mine, err := v.MineGet(Query{Tgt: "*"}, "f", "")
+		mine, err := v.MineGet(Query{Tgt: "*"}, "f", Reader{})
 		must(t, err)
 		old, _ := v.Get(Grains, "old")
 		fresh, _ := v.Get(Grains, "new")
@@ -105,7 +105,7 @@ func TestMineHonoursAllowTgt(t *testing.T) {
 	must(t, v.Set(t.Context(), Mine, "db", value.DictOf("open", "o", "closed", guarded)))
 	const both = "{'open': {'db': 'o'}, 'closed': {'db': 's'}}"
 	for reader, want := range map[string]string{"web": both, "": both, "unknown": "{'open': {'db': 'o'}}"} {
-		if got, err := v.MineGet(Query{Tgt: "*"}, "open,closed", reader); err != nil || got.String() != want {
+		if got, err := v.MineGet(Query{Tgt: "*"}, "open,closed", Reader{ID: reader}); err != nil || got.String() != want {
 			t.Errorf("%q reads %v, %v", reader, got, err)
 		}
 	}

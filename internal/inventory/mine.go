@@ -1,20 +1,31 @@
 package inventory
 
 import (
+	"slices"
 	"strings"
 
 	"brine/internal/value"
 )
 
+// Reader is who asks for mine data. The zero value is the master, which sees all.
+type Reader struct {
+	// ID is what an entry's allow_tgt must match.
+	ID string
+	// Allowed, unless nil, says which functions may be read.
+	Allowed func(function string) bool
+}
+
 // MineGet returns {minion: value} for one function, or {function: {minion: value}}
-// for a list or comma-separated names. A minion as reader sees only what
-// allow_tgt lets it; an empty reader is the master, which sees all.
-func (v *Inventory) MineGet(q Query, functions any, reader string) (*value.Dict, error) {
+// for a list or comma-separated names.
+func (v *Inventory) MineGet(q Query, functions any, reader Reader) (*value.Dict, error) {
 	list, several := functions.(*value.List)
 	names := list.Strings()
 	if !several {
 		names = strings.Split(value.Str(functions), ",")
 		several = len(names) > 1
+	}
+	if reader.Allowed != nil {
+		names = slices.DeleteFunc(names, func(name string) bool { return !reader.Allowed(name) })
 	}
 	selected, err := v.Select(q)
 	if err != nil {
@@ -29,7 +40,7 @@ func (v *Inventory) MineGet(q Query, functions any, reader string) (*value.Dict,
 		for _, name := range names {
 			entry, visible := mine.Lookup(name)
 			if visible {
-				entry, visible = v.reveal(entry, reader)
+				entry, visible = v.reveal(entry, reader.ID)
 			}
 			if visible && !found.Has(name) {
 				found.Set(name, value.NewDict(0))

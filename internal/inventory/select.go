@@ -1,10 +1,14 @@
 package inventory
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
+	"brine/internal/pattern"
 	"brine/internal/pki"
 	"brine/internal/target"
+	"brine/internal/value"
 )
 
 // Query is a target expression and how to read it.
@@ -28,6 +32,9 @@ type Selection struct {
 	ByID bool
 }
 
+// ordinaryMatch is the time for each minion that does not count toward a target's limit.
+const ordinaryMatch = 5 * time.Millisecond
+
 // Select resolves a target. One that names its minions costs the same in any fleet.
 func (v *Inventory) Select(q Query) (Selection, error) {
 	parsed, err := v.parse(q)
@@ -39,8 +46,13 @@ func (v *Inventory) Select(q Query) (Selection, error) {
 	if err != nil {
 		return Selection{}, err
 	}
+	var excess time.Duration
 	for _, id := range candidates {
+		began := time.Now()
 		byGrains, answer, err := v.match(parsed, id)
+		if excess += max(time.Since(began)-ordinaryMatch, 0); parsed.UsesRegexp() && excess > pattern.TimeLimit-2*ordinaryMatch {
+			return Selection{}, fmt.Errorf("the target %.200q, at the minion %s: %w", value.Str(q.Tgt), id, pattern.ErrTooSlow)
+		}
 		if err != nil {
 			return Selection{}, err
 		}

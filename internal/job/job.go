@@ -101,6 +101,8 @@ type Spec struct {
 	// Vet, unless nil, sees whom the target selects, even if nobody, and may refuse the
 	// job. With pin the job goes to just those, whatever other minions think of the target.
 	Vet func(minions []string) (pin bool, err error)
+	// Selected, unless nil, is the target as the caller has just resolved it.
+	Selected *inventory.Selection
 	// Fun is a name, or a list of names; then Arg is a list of argument lists.
 	Fun any
 	// Arg holds keyword arguments as fn.JoinArgs leaves them.
@@ -127,13 +129,21 @@ type Job struct {
 	enclosed   bool
 }
 
+// Select resolves a job's target.
+func (m *Manager) Select(spec Spec) (inventory.Selection, error) {
+	if spec.Selected != nil {
+		return *spec.Selected, nil
+	}
+	return m.opts.Inventory.Select(inventory.Query{Tgt: spec.Tgt, TgtType: spec.TgtType, Delimiter: spec.Delimiter, Strict: spec.Strict})
+}
+
 // Prepare resolves the target, allots the jid, and adds the job and its events
 // to g. Nothing is sent: call Send once g is committed.
 func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
 	if err := m.opts.Transport.Ready(); err != nil {
 		return nil, err
 	}
-	selected, err := m.opts.Inventory.Select(inventory.Query{Tgt: spec.Tgt, TgtType: spec.TgtType, Delimiter: spec.Delimiter, Strict: spec.Strict})
+	selected, err := m.Select(spec)
 	if err != nil {
 		return nil, err
 	}

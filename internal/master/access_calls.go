@@ -10,6 +10,7 @@ import (
 	"brine/internal/client"
 	"brine/internal/fn"
 	"brine/internal/job"
+	"brine/internal/pattern"
 	"brine/internal/runner"
 	"brine/internal/target"
 	"brine/internal/value"
@@ -133,7 +134,7 @@ func (c *caller) probesOwnJob(calls []acl.Call, minions []string) bool {
 
 func (c *caller) blacklisted(calls []acl.Call) bool {
 	listed := func(expressions []string, name string) bool {
-		return name != "" && slices.ContainsFunc(expressions, func(expression string) bool { return acl.NameMatchesLoosely(expression, name) })
+		return name != "" && slices.ContainsFunc(expressions, func(expression string) bool { return pattern.MatchLoosely(expression, name) })
 	}
 	blacklist := c.master.cfg.PublisherBlacklist
 	return listed(blacklist.Users, c.name) || listed(blacklist.Users, c.account) ||

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"brine/internal/codec"
 	"brine/internal/job"
 	"brine/internal/journal"
@@ -18,8 +20,18 @@ import (
 // markBucket holds, for each Brine minion, its spool's name and the last entry stored from it.
 const markBucket = "spool_marks"
 
+const (
+	// costlyAtOnce is how many of one minion's pillars and targets are worked out at a time.
+	costlyAtOnce = 8
+	// maxIntake bounds the events that one message makes. A small one can make many: each failed state is two.
+	maxIntake   = transport.MaxMessage + 64<<20
+	eventWeight = 1024
+)
+
 // sender puts one minion's messages in order.
 type sender struct {
+	turns *semaphore.Weighted
+
 	mu     sync.Mutex
 	loaded bool
 	spool  string
@@ -35,7 +47,7 @@ type sender struct {
 func (m *Master) sender(id string) *sender {
 	known, ok := m.senders.Load(id)
 	if !ok {
-		known, _ = m.senders.LoadOrStore(id, &sender{})
+		known, _ = m.senders.LoadOrStore(id, &sender{turns: semaphore.NewWeighted(costlyAtOnce)})
 	}
 	return known.(*sender)
 }
@@ -51,6 +63,7 @@ type intake struct {
 	request  int64
 	admitted []string // jids
 	caughtUp bool
+	weight   int
 }
 
 // receive stores a return or event that came as a request, and returns once it is on disk.
@@ -119,6 +132,14 @@ func (s minionSide) deliver(ctx context.Context, id string, batch proto.Batch) e
 		in.group.Put(markBucket, id, value.ListOf(batch.Spool, mark), time.Time{})
 		return func() { from.spool, from.mark = batch.Spool, mark }, nil
 	})
+}
+
+func (m *Master) mark(id, spool string) (int64, error) {
+	from := m.sender(id)
+	from.mu.Lock()
+	defer from.mu.Unlock()
+	from.loaded = from.loaded && m.shared == nil
+	return from.markOf(m.store, id, spool)
 }
 
 func (s *sender) markOf(store *journal.Journal, id, spool string) (int64, error) {
@@ -212,6 +233,9 @@ func (in *intake) take(cmd string, load *value.Dict) error {
 
 // add fires an event in the sender's name.
 func (in *intake) add(tag string, data *value.Dict, cause string) {
+	if in.full() {
+		return
+	}
 	data = data.Copy()
 	data.Set("id", in.id)
 	if !proto.ValidJID(cause) {
@@ -219,7 +243,12 @@ func (in *intake) add(tag string, data *value.Dict, cause string) {
 	}
 	event := in.group.Fire(tag, data, journal.Cause{JID: cause})
 	event.Sender, event.Age, event.Request = in.id, in.age, in.request
+	if in.weight += eventWeight + len(tag) + len(event.Packed); in.full() {
+		in.refuse("size", in.id, fmt.Errorf("the rest of a message that makes more than %d MiB of events", maxIntake>>20))
+	}
 }
+
+func (in *intake) full() bool { return in.weight > maxIntake }
 
 func (in *intake) takeReturn(load *value.Dict) error {
 	jid := value.Str(load.Get("jid"))

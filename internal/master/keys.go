@@ -35,6 +35,9 @@ func (m *Master) keysChanged(ctx context.Context, change client.KeyChange, cause
 		g.Fire(proto.TagKey, data, cause)
 		if m.wire != nil {
 			m.wire.IsConnected(id) // closes the connection of a key that is no longer accepted
+			if !change.Rotate && !m.inventory.Accepted(id) {
+				m.wire.Excuse(id)
+			}
 		}
 		if change.Act != "accept" && !change.PreserveCache && !m.cfg.PreserveMinionCache && !m.inventory.Accepted(id) {
 			if err := m.inventory.Forget(ctx, id); err != nil {

@@ -21,6 +21,9 @@ func (in *intake) takeEvents(load *value.Dict) {
 		return
 	}
 	for _, item := range load.List("events").Items() {
+		if in.full() {
+			return
+		}
 		event, _ := item.(*value.Dict)
 		tag, data := event.Text("tag"), event
 		if event.Has("data") {
@@ -70,7 +73,8 @@ func checkTag(tag, id string) error {
 	case "salt/job":
 		// A glob's star crosses slashes, so a longer tag could pass for a return.
 		slashes := strings.Count(tag, "/")
-		if reports := parts[3] == "start" && slashes == 4 || parts[3] == "prog" && slashes == 5; !reports || parts[5] == "new" || parts[5] == "publish" {
+		if reports := parts[3] == "start" && slashes == 4 || parts[3] == "prog" && slashes == 5; !reports || strings.Contains(tag, "/ret/") ||
+			strings.HasSuffix(tag, "/new") || strings.HasSuffix(tag, "/publish") {
 			return errMastersTag
 		}
 		owner = parts[4]
@@ -91,7 +95,13 @@ func (in *intake) addFailedStates(jid string, load *value.Dict) {
 		in.addFailures(jid, load.Text("fun"), load.Get("return"), load.Get("retcode"), load)
 		return
 	}
+	_, ordered := load.Get("return").(*value.List)
+	seen := map[string]bool{}
 	for i, fun := range funs.Strings() {
+		if seen[fun] && !ordered {
+			continue // a mapping holds one result for each name
+		}
+		seen[fun] = true
 		in.addFailures(jid, fun, partOf(load.Get("return"), i, fun), partOf(load.Get("retcode"), i, fun), load)
 	}
 }
@@ -112,7 +122,7 @@ func (in *intake) addFailures(jid, fun string, returned, retcode any, load *valu
 	results, _ := returned.(*value.Dict)
 	for key, item := range results.Named() {
 		result, _ := item.(*value.Dict)
-		if result.Get("result") != false {
+		if result.Get("result") != false || in.full() {
 			continue
 		}
 		parts := strings.Split(key, "_|-")

@@ -108,6 +108,6 @@ type mineArgs struct {
 
 // mineGet leaves out what allow_tgt guards, because the result may end up in any minion's pillar.
 func (o ownFunctions) mineGet(_ context.Context, _ fn.Call, a mineArgs) (*value.Dict, error) {
-	found, err := o.inventory.MineGet(inventory.Query{Tgt: a.Tgt, TgtType: a.TgtType}, a.Fun, o.cfg.ID+"_master")
+	found, err := o.inventory.MineGet(inventory.Query{Tgt: a.Tgt, TgtType: a.TgtType}, a.Fun, inventory.Reader{ID: o.cfg.ID + "_master"})
 	return value.Clone(found), err
 }

@@ -73,6 +73,9 @@ func peerCall(name string, arg []any, load *value.Dict) acl.Call {
 	positional, kwargs := fn.SplitArgs(arg)
 	call := acl.Call{Fun: name, Kwargs: kwargs.Copy()}
 	for _, item := range positional {
+		if raw, ok := item.(value.Bytes); ok && fn.LooksLikeKeyword(raw) {
+			item = string(raw)
+		}
 		word, isText := item.(string)
 		if !isText {
 			call.Args = append(call.Args, item)
@@ -80,6 +83,9 @@ func peerCall(name string, arg []any, load *value.Dict) acl.Call {
 		}
 		args, keywords := codec.ParseArgs([]string{word}, load.List("no_parse").Strings()...)
 		args, hidden := fn.SplitArgs(args)
+		if len(args) == 1 && fn.LooksLikeKeyword(args[0]) { // it was quoted, and a minion would parse it again
+			args, keywords = codec.ParseArgs([]string{value.Str(args[0])})
+		}
 		call.Args = append(call.Args, args...)
 		call.Kwargs.Update(keywords)
 		call.Kwargs.Update(hidden)

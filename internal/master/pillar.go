@@ -30,7 +30,7 @@ func (m *Master) compilePillar(ctx context.Context, id string, grains, load *val
 		return nil, err
 	}
 	return own.Pillars.Compile(ctx, pillar.Request{
-		ID: id, Grains: grains, Override: load.Dict("pillar_override"),
+		ID: id, Grains: grains, Override: load.Dict("pillar_override"), Remote: true,
 		Saltenv: cmp.Or(load.Text("saltenv"), load.Text("env")), Pillarenv: load.Text("pillarenv"),
 	}), ctx.Err()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"brine/internal/acl"
 	"brine/internal/fileserver"
 	"brine/internal/inventory"
 	"brine/internal/journal"
@@ -20,6 +21,13 @@ func (s minionSide) Request(ctx context.Context, r transport.Request) (any, erro
 	if r.Brine {
 		s.jobs.SpeaksBrine(r.ID)
 	}
+	if r.Cmd == proto.CmdPillar || r.Cmd == "_mine_get" || r.Cmd == "minion_pub" {
+		turns := s.sender(r.ID).turns
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer turns.Release(1)
+	}
 	switch r.Cmd {
 	case proto.CmdReturn, proto.CmdEvent:
 		return nil, s.receive(ctx, r)
@@ -28,6 +36,8 @@ func (s minionSide) Request(ctx context.Context, r transport.Request) (any, erro
 	case proto.CmdGrains:
 		_, err := s.cacheGrains(ctx, r.ID, r.Load)
 		return true, err
+	case proto.CmdMark:
+		return s.mark(r.ID, r.Load.Text("spool"))
 	case "_master_opts":
 		return s.masterOpts(value.Truth(r.Load.Get("env_only"))), nil
 	case fileserver.CmdReceive:
@@ -189,7 +199,11 @@ func changedMine(old *value.Dict, r transport.Request) *value.Dict {
 }
 
 func (m *Master) mineGet(id string, load *value.Dict) (*value.Dict, error) {
-	found, err := m.inventory.MineGet(queryOf(load), load.Get("fun"), id)
+	permissions := acl.For(m.cfg.MineGet, id)
+	reader := inventory.Reader{ID: id, Allowed: func(function string) bool {
+		return m.cfg.MineGet == nil || permissions.Permits(acl.Call{Fun: function}, nil)
+	}}
+	found, err := m.inventory.MineGet(queryOf(load), load.Get("fun"), reader)
 	if err != nil {
 		m.log.Warn("Could not read the mine", "minion", id, "err", err)
 		return value.NewDict(0), nil

@@ -36,12 +36,27 @@ func (m *Minion) serveSession(to *master, name string, session transport.Session
 			m.log.Error("Could not announce the minion's start", "master", name, "err", err)
 		}
 	})
-	for ctx.Err() == nil {
-		if err := m.deliver(ctx, to, session); err != nil && ctx.Err() == nil {
+	for reconciled := !session.Brine(); ctx.Err() == nil; {
+		var err error
+		if reconciled {
+			err = m.deliver(ctx, to, session)
+		} else {
+			err = m.reconcile(ctx, to, session)
+			reconciled = err == nil
+		}
+		if err != nil && ctx.Err() == nil {
 			m.log.Warn("Events and returns stay in the spool for now", "master", name, "err", err)
 			_ = state.Sleep(ctx, retryPause) // the loop sees the end of ctx
 		}
 	}
+}
+
+func (m *Minion) reconcile(ctx context.Context, to *master, session transport.Session) error {
+	reply, err := session.Request(ctx, proto.CmdMark, value.DictOf("spool", to.spool.ID()))
+	if mark, _ := reply.(int64); to.spool.Reconcile(mark) {
+		m.log.Warn("The master has events that this minion never sent: the machine was reverted to a snapshot, or has a clone")
+	}
+	return err
 }
 
 func (m *Minion) deliver(ctx context.Context, to *master, session transport.Session) error {

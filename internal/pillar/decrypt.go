@@ -9,6 +9,8 @@ import (
 	"brine/internal/value"
 )
 
+const pgpHeader = "-----BEGIN PGP MESSAGE-----"
+
 // Decrypt replaces the GPG messages within v, in place where v is a container.
 func Decrypt(ctx context.Context, call fn.Call, renderer *render.Renderer, v any) (any, error) {
 	switch v := v.(type) {
@@ -29,7 +31,7 @@ func Decrypt(ctx context.Context, call fn.Call, renderer *render.Renderer, v any
 			v.Set(i, plain)
 		}
 	case string:
-		if strings.Contains(v, "-----BEGIN PGP MESSAGE-----") {
+		if strings.Contains(v, pgpHeader) {
 			// The first line fixes the pipeline, so that the text cannot name one of its own.
 			const shebang = "#!gpg\n"
 			plain, err := renderer.Data(ctx, call, render.Request{Text: shebang + strings.ReplaceAll(v, `\n`, "\n")})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"brine/internal/bind"
 	"brine/internal/config"
@@ -44,6 +45,8 @@ type Request struct {
 	Saltenv, Pillarenv string
 	// Override is laid over the result.
 	Override *value.Dict
+	// Remote says that a minion chose the override.
+	Remote bool
 }
 
 // compilation is one minion's pillar in the making.
@@ -58,6 +61,11 @@ type compilation struct {
 // Compile returns a new, mutable pillar. What fails is listed under ErrorsKey.
 func (c *Compiler) Compile(ctx context.Context, req Request) *value.Dict {
 	job := c.start(ctx, req)
+	// The message could be another minion's secret, copied from the pillar tree's repository.
+	if req.Remote && value.Truth(c.cfg.DecryptPillar) && strings.Contains(req.Override.String(), pgpHeader) {
+		job.failf("decrypt_pillar does not apply to a pillar= argument: use pillar_enc=gpg")
+		return value.DictOf(ErrorsKey, value.ListFrom(job.errors))
+	}
 	pillar := value.Clone(req.Override)
 	if c.cfg.ExtPillarFirst {
 		external := value.NewDict(0)

@@ -14,12 +14,24 @@ import (
 )
 
 func (g *Gate) autosigns(id string, grains *value.Dict) bool {
-	return g.policy.AutoAccept || g.listedIn(g.policy.AutosignFile, id) || g.takeStub(id) || g.grainsListed(grains)
+	return g.policy.AutoAccept || covers(g.grantingLines(g.policy.AutosignFile), id) || g.takeStub(id) || g.grainsListed(grains)
 }
 
-// listedIn reports whether a line of the file covers id, as a glob or as a regular expression.
-func (g *Gate) listedIn(path, id string) bool {
-	return slices.ContainsFunc(g.lines(path), func(line string) bool { return pattern.MatchLoosely(line, id) })
+func covers(lines []string, id string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return pattern.MatchLoosely(line, id) })
+}
+
+// autorejects heeds its file whoever can write it: ignoring it would let keys in.
+func (g *Gate) autorejects(id string) bool {
+	return covers(g.lines(g.policy.AutorejectFile, 0), id)
+}
+
+// grantingLines returns a list's entries, or none if others could have written them.
+func (g *Gate) grantingLines(path string) []string {
+	if g.policy.Permissive {
+		return g.lines(path, 0o002)
+	}
+	return g.lines(path, 0o022)
 }
 
 // takeStub uses up minions_autosign/<id>.
@@ -43,12 +55,11 @@ func (g *Gate) grainsListed(grains *value.Dict) bool {
 	files, _ := os.ReadDir(g.policy.AutosignGrainsDir)
 	return slices.ContainsFunc(files, func(file fs.DirEntry) bool {
 		claimed, ok := grains.Lookup(file.Name())
-		return ok && slices.Contains(g.lines(filepath.Join(g.policy.AutosignGrainsDir, file.Name())), value.Str(claimed))
+		return ok && slices.Contains(g.grantingLines(filepath.Join(g.policy.AutosignGrainsDir, file.Name())), value.Str(claimed))
 	})
 }
 
-// lines returns a list's entries, or none if others could have written them.
-func (g *Gate) lines(path string) (entries []string) {
+func (g *Gate) lines(path string, forbidden fs.FileMode) (entries []string) {
 	info, err := os.Stat(path)
 	if path == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -57,7 +68,7 @@ func (g *Gate) lines(path string) (entries []string) {
 	if err == nil {
 		text, err = os.ReadFile(path)
 	}
-	if err == nil && (info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && !g.policy.Permissive) {
+	if err == nil && info.Mode()&forbidden != 0 {
 		err = errors.New("others than its owner can write it")
 	}
 	if err != nil {

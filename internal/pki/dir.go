@@ -99,6 +99,12 @@ func (d *Dir) List(state State) ([]string, error) {
 	return ids, nil
 }
 
+// Listing identifies the set of keys in a state. Until it is settled, a change may not show.
+func (d *Dir) Listing(state State) (version Version, settled bool) {
+	version = versionOf(filepath.Join(d.path, string(state)))
+	return version, version != Version{} && version.settled()
+}
+
 // settled reports whether any later change is sure to give another version.
 func (v Version) settled() bool {
 	grain := timestampGrain

@@ -13,7 +13,8 @@ import (
 	"brine/internal/value"
 )
 
-const maxKeyText = 8 << 10
+// MaxKeyText bounds the text of a public key.
+const MaxKeyText = 8 << 10
 
 // ErrInvalid is a sign-in whose id or key can never be accepted.
 var ErrInvalid = errors.New("invalid sign-in")
@@ -78,7 +79,7 @@ func (g *Gate) Admit(id, public string, grains *value.Dict) (string, *Credential
 		return "", nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	public = CleanKey(public)
-	if _, err := ParsePublic(public); err != nil || len(public) > maxKeyText {
+	if _, err := ParsePublic(public); err != nil || len(public) > MaxKeyText {
 		return "", nil, fmt.Errorf("%w: %q offers no usable RSA key", ErrInvalid, id)
 	}
 	credential := &Credential{ID: id, dir: g.dir, digest: sha256.Sum256([]byte(public))}
@@ -121,7 +122,7 @@ func (g *Gate) file(id, public string, grains *value.Dict) (string, error) {
 		return "", fmt.Errorf("%s/%s/%s is damaged: restore it, or delete it and accept the key again: %w", g.dir.Path(), Accepted, id, damage)
 	case isAccepted:
 		return proto.ActDenied, g.deny(id, public)
-	case g.listedIn(g.policy.AutorejectFile, id):
+	case g.autorejects(id):
 		return proto.ActReject, g.settle(id, public, isPending, Rejected)
 	case isPending && waiting != public:
 		return proto.ActDenied, g.deny(id, public)

@@ -111,6 +111,7 @@ func TestGate(t *testing.T) {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, path)), 0o700))
 		must(t, os.WriteFile(filepath.Join(root, path), []byte(text), 0o600))
 	}
+	must(t, os.Chmod(root+"/reject", 0o666)) // it counts all the same
 	dir := pki.NewDir(root)
 	policy := pki.Policy{AutosignFile: root + "/sign", AutorejectFile: root + "/reject", AutosignGrainsDir: root + "/grains", MaxPending: 3}
 	gate := pki.NewGate(dir, policy, slog.New(slog.DiscardHandler))

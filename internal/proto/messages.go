@@ -14,6 +14,8 @@ const (
 	CmdPillar = "_pillar"
 	// CmdGrains carries {grains} from a Brine minion whose grains have changed.
 	CmdGrains = "_grains"
+	// CmdMark asks for the highest sequence number that the master has stored from {spool}.
+	CmdMark = "_spool_mark"
 )
 
 // Job is the load of a publish.

@@ -14,6 +14,26 @@ import (
 	"brine/internal/value"
 )
 
+type resolution struct {
+	selected *inventory.Selection
+	err      error
+}
+
+// resolve works out the targets that can be slow, by the index of their call, so that this need not happen under the lock.
+func (r *Reactor) resolve(calls []reaction.Call) (resolved map[int]resolution) {
+	for i, call := range calls {
+		if call.TgtType == "" || call.TgtType == "glob" || call.TgtType == "list" {
+			continue
+		}
+		if resolved == nil {
+			resolved = map[int]resolution{}
+		}
+		selected, err := r.opts.Jobs.Select(job.Spec{Tgt: call.Tgt, TgtType: call.TgtType, Delimiter: call.Delimiter})
+		resolved[i] = resolution{&selected, err}
+	}
+	return resolved
+}
+
 // launch adds an attempt's jobs and runs to the batch. A call that cannot be made spares the others.
 func (r *Reactor) launch(b *batch, a *attempt) {
 	outcome, reason := Ran, ""
@@ -24,7 +44,7 @@ func (r *Reactor) launch(b *batch, a *attempt) {
 			outcome, reason = Cut, fmt.Sprintf("it has fired %d times for %s in one chain of causes", a.policy.LoopLimit, a.Calls[i].Target)
 			continue
 		}
-		jid, err := r.prepare(b, a, call)
+		jid, err := r.prepare(b, a, call, a.resolved[i])
 		if err != nil {
 			failure := reaction.Located(a.File, call.Line, fmt.Errorf("%s: %w", call.ID, err))
 			r.report(&b.Group, &a.record, failure, a.cause())
@@ -44,11 +64,14 @@ func (r *Reactor) launch(b *batch, a *attempt) {
 	r.conclude(b, &a.record, outcome, reason)
 }
 
-func (r *Reactor) prepare(b *batch, a *attempt, call reaction.Call) (jid string, err error) {
+func (r *Reactor) prepare(b *batch, a *attempt, call reaction.Call, target resolution) (jid string, err error) {
 	if call.Kind == reaction.Runner || call.Kind == reaction.Wheel {
 		return r.prepareRun(b, a, call)
 	}
-	spec, err := r.jobSpec(call, a.Sender)
+	if target.err != nil {
+		return "", target.err
+	}
+	spec, err := r.jobSpec(call, a.Sender, target.selected)
 	if err != nil {
 		return "", err
 	}
@@ -64,9 +87,10 @@ func (r *Reactor) prepare(b *batch, a *attempt, call reaction.Call) (jid string,
 	return prepared.JID, nil
 }
 
-func (r *Reactor) jobSpec(call reaction.Call, sender string) (job.Spec, error) {
+func (r *Reactor) jobSpec(call reaction.Call, sender string, resolved *inventory.Selection) (job.Spec, error) {
 	spec := job.Spec{
 		Tgt: call.Tgt, TgtType: call.TgtType, Delimiter: call.Delimiter, Fun: call.Fun, Arg: call.JobArguments(), Ret: call.Returner, User: r.opts.Publisher,
+		Selected: resolved,
 	}
 	if call.Metadata != nil {
 		spec.Extra = value.DictOf("metadata", call.Metadata)
@@ -80,7 +104,7 @@ func (r *Reactor) jobSpec(call reaction.Call, sender string) (job.Spec, error) {
 	if len(call.Guarded) == 0 {
 		return spec, nil
 	}
-	selected, err := r.opts.Inventory.Select(inventory.Query{Tgt: spec.Tgt, TgtType: spec.TgtType, Delimiter: spec.Delimiter})
+	selected, err := r.opts.Jobs.Select(spec)
 	if at := slices.IndexFunc(selected.Recipients, func(id string) bool { return !r.opts.Jobs.IsBrine(id) }); at >= 0 {
 		return spec, fmt.Errorf("argument %d comes from the event, and %s, which may be a Python minion, would read it as a keyword; pass it by name under kwarg",
 			call.Guarded[0]+1, selected.Recipients[at])

@@ -33,6 +33,7 @@ type attempt struct {
 	// deadline is when the event becomes too old to act on.
 	deadline time.Time
 	calls    []reaction.Call
+	resolved map[int]resolution
 	// failure is set with the outcome Failed.
 	failure *render.Error
 	slot    *slot
@@ -145,6 +146,7 @@ func (r *Reactor) compile(ctx context.Context, a *attempt, events []reaction.Eve
 	}()
 	compiled, err := r.opts.Compile(ctx, r.opts.NewCall(), a.File, events)
 	a.calls, a.Calls = compiled.Calls, summarise(compiled.Calls, a.Sender)
+	a.resolved = r.resolve(a.calls)
 	if err != nil {
 		a.fail(reaction.Located(a.File, 0, err))
 	} else if len(a.calls) == 0 {

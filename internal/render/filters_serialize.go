@@ -89,7 +89,11 @@ func loadData(c *jinja.Call, format string) any {
 	if form, spans, ok := c.Form(); ok {
 		text, doc.spans = form, spans
 	}
-	c.Spend(len(text) / 2)
+	if format == "yaml" {
+		c.Spend(50 + 2*len(text))
+	} else {
+		c.Spend(len(text) / 2)
+	}
 	data, err := doc.parse(format, text)
 	if err == nil {
 		data, err = doc.Fill(data)

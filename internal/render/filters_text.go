@@ -4,10 +4,14 @@ import (
 	"math"
 	"math/big"
 	"path"
+	"runtime"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/google/uuid"
+
+	"golang.org/x/sys/unix"
 
 	"brine/internal/jinja"
 	"brine/internal/pattern"
@@ -140,9 +144,28 @@ func regexpOf(c *jinja.Call) *pattern.Regexp {
 	return re
 }
 
+// chargeTime makes backtracking count as steps, so that a loop of slow searches
+// ends too. It reads the thread's clock, which a busy machine does not advance.
+func chargeTime(c *jinja.Call) (done func()) {
+	const step, free = 100 * time.Nanosecond, 100 * time.Microsecond
+	used := func() time.Duration {
+		var now unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now) // every Linux has this clock
+		return time.Duration(now.Nano())
+	}
+	runtime.LockOSThread()
+	began := used()
+	return func() {
+		took := used() - began
+		runtime.UnlockOSThread()
+		c.Spend(int(max(took-free, 0) / step))
+	}
+}
+
 func addRegexps(env *jinja.Env) {
 	const flags = "ignorecase=False, multiline=False)"
 	find := func(c *jinja.Call, how func(*pattern.Regexp, string) (*pattern.Match, error)) any {
+		defer chargeTime(c)()
 		match, err := how(regexpOf(c), c.String(0))
 		if c.Check(err); match == nil {
 			return nil
@@ -158,6 +181,7 @@ func addRegexps(env *jinja.Env) {
 	l.Add("regex_search(txt, rgx, "+flags, 0, func(c *jinja.Call) any { return find(c, (*pattern.Regexp).Search) })
 	l.Add("regex_escape(value)", 0, func(c *jinja.Call) any { return pattern.Escape(c.String(0)) })
 	l.Add("regex_replace(txt, rgx, val, "+flags, 0, func(c *jinja.Call) any {
+		defer chargeTime(c)()
 		size := 0
 		text, _, err := regexpOf(c).SubFunc(c.String(0), func(match *pattern.Match) string {
 			replacement, err := match.Expand(c.String(2))

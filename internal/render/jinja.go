@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -42,6 +43,9 @@ func (j *job) compileMain(text string) error {
 }
 
 func (j *job) runJinja(text string) (string, error) {
+	if depthOf(j.ctx) > maxDepth {
+		return "", j.failure(0, fmt.Errorf("templates are rendered inside one another more than %d deep", maxDepth))
+	}
 	if err := j.compileMain(text); err != nil {
 		return "", err
 	}

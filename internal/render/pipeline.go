@@ -36,7 +36,17 @@ func (r *Renderer) newJob(ctx context.Context, call fn.Call, req Request) *job {
 	req.Text = strings.TrimPrefix(req.Text, byteOrderMark)
 	req.Saltenv = cmp.Or(req.Saltenv, call.Saltenv, "base")
 	call.Saltenv, call.Unmasked = req.Saltenv, true
-	return &job{Renderer: r, ctx: ctx, call: call, req: req}
+	return &job{Renderer: r, ctx: context.WithValue(ctx, depthKey{}, depthOf(ctx)+1), call: call, req: req}
+}
+
+// maxDepth bounds the renders that functions such as slsutil.renderer start inside one another.
+const maxDepth = 64
+
+type depthKey struct{}
+
+func depthOf(ctx context.Context) int {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	return depth
 }
 
 const byteOrderMark = "\ufeff"
@@ -57,6 +67,9 @@ func (r *Renderer) Document(ctx context.Context, call fn.Call, req Request) (*Do
 	j := r.newJob(ctx, call, req)
 	if strings.TrimSpace(j.req.Text) == "" {
 		return &Document{Data: value.NewDict(0)}, nil
+	}
+	if !strings.Contains(j.req.Text, "\n") {
+		j.req.Text = strings.ReplaceAll(j.req.Text, "\r", "\n") // or the #! line would not end
 	}
 	stages, err := j.stages()
 	if err != nil {

@@ -99,7 +99,7 @@ type mineGetArgs struct {
 }
 
 func (m *Module) mineGet(_ context.Context, _ fn.Call, a mineGetArgs) (*value.Dict, error) {
-	found, err := m.Inventory.MineGet(inventory.Query{Tgt: a.Tgt, TgtType: a.TgtType}, a.Fun, "")
+	found, err := m.Inventory.MineGet(inventory.Query{Tgt: a.Tgt, TgtType: a.TgtType}, a.Fun, inventory.Reader{})
 	return value.Clone(found), err
 }
 

@@ -21,8 +21,8 @@ import (
 const (
 	// slack is how much spent data the file may hold beyond as much as is live.
 	slack = 2 << 20
-	// restartGap is more entries than can have been sent but lost from the disk in a power cut.
-	restartGap = 1 << 32
+	// restartGap spans more entries than can have been sent but lost from the disk in a power cut.
+	restartGap = 1 << 38
 )
 
 // Open reads the spool at path, or starts one. limit bounds the bytes that wait.
@@ -37,6 +37,7 @@ func Open(path string, limit int64, log *slog.Logger) (*Spool, error) {
 	}
 	// The clock carries the numbers past those of a copy restored from a backup.
 	s.seq = max(s.seq+restartGap, time.Now().UnixNano())
+	s.inherited = s.seq
 	s.returnUnfinished()
 	s.compact()
 	return s, nil

@@ -83,6 +83,11 @@ type Spool struct {
 	// base is how much of the file the last rewrite gave to other things than entries.
 	base int64
 
+	// inherited is above the numbers of the entries that Open found, and below all later ones.
+	inherited int64
+	// offered holds the last number of each batch that the master has not confirmed.
+	offered []int64
+
 	seq, delivered  int64
 	beacons, others []slot
 	weight          int64
@@ -96,7 +101,11 @@ type Spool struct {
 }
 
 // ID names the spool to the master.
-func (s *Spool) ID() string { return s.id }
+func (s *Spool) ID() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.id
+}
 
 // Add appends an entry and returns its sequence number.
 func (s *Spool) Add(ctx context.Context, class Class, cause string, load []byte) (int64, error) {
@@ -118,8 +127,9 @@ func (s *Spool) Add(ctx context.Context, class Class, cause string, load []byte)
 			return 0, err
 		}
 	}
-	s.seq++
-	added := slot{Entry: Entry{Seq: s.seq, Added: time.Now(), Cause: cause}, class: class, size: int64(len(load))}
+	now := time.Now()
+	s.seq += step(now)
+	added := slot{Entry: Entry{Seq: s.seq, Added: now, Cause: cause}, class: class, size: int64(len(load))}
 	if s.write(added.record(load)) {
 		added.offset = s.end - added.size
 	} else {
@@ -234,6 +244,7 @@ func (s *Spool) Next(ctx context.Context, count int) ([]Entry, error) {
 		}
 		batch = append(batch, entry)
 	}
+	s.noteOffer(batch[len(batch)-1].Seq)
 	return batch, nil
 }
 
@@ -249,6 +260,7 @@ func (s *Spool) Delivered(seq int64) {
 
 func (s *Spool) deliverThrough(seq int64) {
 	s.delivered = seq
+	s.offered = slices.DeleteFunc(s.offered, func(end int64) bool { return end <= seq })
 	s.beacons, s.others = s.release(s.beacons, seq), s.release(s.others, seq)
 }
 
@@ -304,7 +316,7 @@ func (s *Spool) Start(jid string, fallback []byte) {
 // returnUnfinished ends the jobs that were running when the spool's last user died.
 func (s *Spool) returnUnfinished() {
 	for _, jid := range slices.Sorted(maps.Keys(s.running)) {
-		s.seq++
+		s.seq += step(time.Now())
 		load := s.running[jid]
 		s.push(slot{Entry: Entry{Seq: s.seq, Added: time.Now(), Cause: jid, Load: load}, class: Return, size: int64(len(load))})
 	}

@@ -3,6 +3,7 @@ package target
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"brine/internal/pattern"
 	"brine/internal/value"
@@ -30,7 +31,7 @@ func comparisonOf(kind string) Comparison {
 
 // MatchData is Salt's subdict_match: whether "key:subkey:pattern" holds in data.
 func MatchData(data *value.Dict, expression, delimiter string, how Comparison) bool {
-	return newQuery(expression, delimiter, how).matches(data)
+	return newQuery(expression, delimiter, how).answer(data, time.Now().Add(pattern.TimeLimit)) == Yes
 }
 
 type query struct {
@@ -55,12 +56,19 @@ type visit struct {
 // place is reached in many ways; seen keeps that from growing exponentially.
 type search struct {
 	query
-	seen map[visit]bool
+	seen     map[visit]bool
+	deadline time.Time
+	// gaveUp is set once a regular expression has taken too long.
+	gaveUp bool
 }
 
-func (q query) matches(data *value.Dict) bool {
-	s := search{query: q}
-	return s.paths(data, q.expression, q.delimiter)
+func (q query) answer(data *value.Dict, deadline time.Time) Answer {
+	s := search{query: q, deadline: deadline}
+	matched := s.paths(data, q.expression, q.delimiter)
+	if !matched && s.gaveUp {
+		return Unknown
+	}
+	return answer(matched)
 }
 
 // paths tries each split of expression into a path and a pattern.
@@ -136,16 +144,20 @@ func (s *search) inValues(dict *value.Dict, want string) bool {
 	return false
 }
 
-func (q query) compare(found any, want string) bool {
+func (s *search) compare(found any, want string) bool {
 	text := strings.ToLower(value.Str(found))
-	switch q.how {
+	switch s.how {
 	case ByRegexp:
+		if s.gaveUp = s.gaveUp || late(s.deadline); s.gaveUp {
+			return false
+		}
 		// Salt lowers the pattern instead, which turns \D into \d.
 		re, err := pattern.Compile(want, pattern.IgnoreCase)
 		if err != nil {
 			return false // another split of the expression may be the valid one
 		}
-		m, _ := re.Match(text)
+		m, err := re.Match(text)
+		s.gaveUp = err != nil
 		return m != nil
 	case ByEquality:
 		return text == strings.ToLower(want)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -34,7 +36,12 @@ func answer(matched bool) Answer {
 type Facts struct {
 	ID             string
 	Grains, Pillar *value.Dict
+
+	// deadline is when regular expressions are no longer tried. Zero means never.
+	deadline time.Time
 }
+
+func late(deadline time.Time) bool { return !deadline.IsZero() && time.Now().After(deadline) }
 
 // Options changes how an expression is read.
 type Options struct {
@@ -53,8 +60,8 @@ type Target struct {
 	Expression any
 	Kind       string
 
-	listed                 []string
-	usesGrains, usesPillar bool
+	listed                             []string
+	usesGrains, usesPillar, usesRegexp bool
 }
 
 // node is one term or operator.
@@ -81,8 +88,16 @@ func Parse(expression any, kind string, opts Options) (*Target, error) {
 	return p.Target, nil
 }
 
-// Match says whether the minion is targeted.
-func (t *Target) Match(facts Facts) Answer { return t.root.match(facts) }
+// Match says whether the minion is targeted. A regular expression that takes too long gives Unknown.
+func (t *Target) Match(facts Facts) Answer {
+	if t.usesRegexp {
+		facts.deadline = time.Now().Add(pattern.TimeLimit)
+	}
+	return t.root.match(facts)
+}
+
+// UsesRegexp reports whether Match may be slow.
+func (t *Target) UsesRegexp() bool { return t.usesRegexp }
 
 // UsesGrains reports whether Match may read Facts.Grains.
 func (t *Target) UsesGrains() bool { return t.usesGrains }
@@ -100,7 +115,8 @@ func (t *Target) IDs() ([]string, bool) {
 
 // Listed returns the ids that list terms ask for. Salt reports those that have no key as missing.
 func (t *Target) Listed() []string {
-	return slices.DeleteFunc(slices.Clone(t.listed), func(id string) bool { return t.Match(Facts{ID: id}) == No })
+	deadline := time.Now().Add(pattern.TimeLimit)
+	return slices.DeleteFunc(slices.Clone(t.listed), func(id string) bool { return t.root.match(Facts{ID: id, deadline: deadline}) == No })
 }
 
 func candidates(n node) (ids []string, ok bool) {

@@ -22,6 +22,7 @@ func (p *parser) term(kind string, expression any, delimiter string) (node, erro
 		return nil, fmt.Errorf("expected text, got %s", value.TypeName(expression))
 	}
 	text := value.Str(expression)
+	p.usesRegexp = p.usesRegexp || strings.HasSuffix(kind, "pcre")
 	switch kind {
 	case "glob":
 		return idGlob{pattern.Glob(text)}, nil
@@ -51,6 +52,9 @@ func (g idGlob) match(f Facts) Answer { return answer(g.Match(f.ID)) }
 type idRegexp struct{ re *pattern.Regexp }
 
 func (r idRegexp) match(f Facts) Answer {
+	if late(f.deadline) {
+		return Unknown
+	}
 	m, err := r.re.Match(f.ID)
 	if err != nil {
 		return Unknown
@@ -91,7 +95,7 @@ func (t factTerm) match(f Facts) Answer {
 	if facts == nil {
 		return Unknown
 	}
-	return answer(t.matches(facts))
+	return t.answer(facts, f.deadline)
 }
 
 type network struct{ netip.Prefix }

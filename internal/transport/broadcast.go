@@ -53,6 +53,9 @@ type sharedKey struct {
 	signature func() []byte
 	made      time.Time
 	serial    int64
+	// holders were given the key, and checked is the state of the accepted keys in which all still had theirs.
+	holders map[string]*pki.Credential
+	checked pki.Version
 }
 
 func newBroadcaster(s *Server) (*broadcaster, error) {
@@ -71,7 +74,7 @@ func newBroadcaster(s *Server) (*broadcaster, error) {
 
 func (b *broadcaster) newKey() *sharedKey {
 	crypticle := pki.NewCrypticle()
-	return &sharedKey{Crypticle: crypticle, made: time.Now(), signature: sync.OnceValue(func() []byte {
+	return &sharedKey{Crypticle: crypticle, made: time.Now(), holders: map[string]*pki.Credential{}, signature: sync.OnceValue(func() []byte {
 		return pki.SignX931(b.server.identity.Private, keyDigest(crypticle.KeyString()))
 	})}
 }
@@ -84,10 +87,41 @@ func keyDigest(key string) []byte {
 
 // currentKey rotates first if that is due, so that no job is sealed for a deleted minion. It needs keyMu.
 func (b *broadcaster) currentKey() *sharedKey {
-	if pki.TakeRotationRequest(b.server.cfg.CacheDir) || b.server.outlived(b.shared.made) {
+	if b.expired() || b.holderLeft() {
 		b.rotate()
 	}
 	return b.shared
+}
+
+func (b *broadcaster) expired() bool {
+	return pki.TakeRotationRequest(b.server.cfg.CacheDir) || b.server.outlived(b.shared.made)
+}
+
+// holderLeft notices a key file that was removed by other means than salt-key.
+func (b *broadcaster) holderLeft() bool {
+	if len(b.shared.holders) == 0 || !b.server.cfg.RotateAESKey {
+		return false
+	}
+	version, settled := b.server.keys.Listing(pki.Accepted)
+	if settled && version == b.shared.checked {
+		return false
+	}
+	for _, holder := range b.shared.holders {
+		if !holder.Valid() {
+			return true
+		}
+	}
+	if settled {
+		b.shared.checked = version
+	}
+	return false
+}
+
+// Excuse keeps the removal of id's key from replacing the broadcast key.
+func (s *Server) Excuse(id string) {
+	s.broadcast.keyMu.Lock()
+	defer s.broadcast.keyMu.Unlock()
+	delete(s.broadcast.shared.holders, id)
 }
 
 func (b *broadcaster) rotate() {
@@ -106,9 +140,14 @@ func (s *Server) Rotate() {
 	s.broadcast.rotate()
 }
 
-func (b *broadcaster) sharedKey() (key string, signature []byte) {
+func (b *broadcaster) sharedKey(holder *pki.Credential) (key string, signature []byte) {
 	b.keyMu.Lock()
-	shared := b.currentKey()
+	shared := b.shared
+	if earlier := shared.holders[holder.ID]; earlier != nil && !earlier.Valid() && b.server.cfg.RotateAESKey || b.expired() {
+		b.rotate()
+		shared = b.shared
+	}
+	shared.holders[holder.ID], shared.checked = holder, pki.Version{}
 	b.keyMu.Unlock()
 	return shared.KeyString(), shared.signature()
 }

@@ -48,7 +48,7 @@ type conn struct {
 
 func newConn(raw net.Conn, limit int) *conn {
 	c := &conn{raw: raw}
-	c.frameReader = frameReader{in: bufio.NewReaderSize(idleReader{c}, 1024), limit: limit}
+	c.in, c.limit = bufio.NewReaderSize(idleReader{c}, 1024), limit
 	return c
 }
 

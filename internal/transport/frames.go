@@ -31,30 +31,16 @@ const (
 	freeBytes = 16 << 10
 )
 
-var (
-	errTooLarge = errors.New("message too large")
-	errNoBudget = errors.New("too many large messages are arriving at once")
-)
-
-// budget bounds the memory that all connections of unknown peers hold together.
-type budget struct{ left atomic.Int64 }
-
-func (b *budget) take(n int) bool {
-	if b.left.Add(-int64(n)) >= 0 {
-		return true
-	}
-	b.left.Add(int64(n))
-	return false
-}
+var errTooLarge = errors.New("message too large")
 
 // frameReader reads ZMTP frames. A body grows as its bytes arrive, never by
 // what the header announces.
 type frameReader struct {
 	in    *bufio.Reader
 	limit int
-	// budget is nil for an authenticated peer.
+	// budget is nil on a minion.
 	budget *budget
-	held   int
+	held   atomic.Int64
 }
 
 // peekHeader returns the next frame's flags and size, and the header's length.
@@ -101,23 +87,12 @@ func (r *frameReader) frame() (flags byte, body []byte, err error) {
 }
 
 func (r *frameReader) grow(body []byte, size int) ([]byte, error) {
-	if r.budget != nil {
-		if !r.budget.take(size - len(body)) {
-			return nil, errNoBudget
-		}
-		r.held += size - len(body)
+	if err := r.hold(int64(size - len(body))); err != nil {
+		return nil, err
 	}
 	grown := make([]byte, size)
 	copy(grown, body)
 	return grown, nil
-}
-
-// release gives back to the budget what the frames so far took.
-func (r *frameReader) release() {
-	if r.held > 0 {
-		r.budget.left.Add(int64(r.held))
-		r.held = 0
-	}
 }
 
 func appendHeader(out []byte, flags byte, size int) []byte {

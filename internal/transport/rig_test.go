@@ -67,10 +67,10 @@ func (h echo) Deliver(_ context.Context, _ string, batch proto.Batch) error {
 }
 
 func (echo) Clear(_ context.Context, _ string, load *value.Dict, _ bool) any { return load }
-func (echo) Announce(string, *value.Dict)                            {}
-func (echo) Connected(string)                                        {}
-func (echo) Disconnected(string)                                     {}
-func (echo) Acknowledged(string, string, bool)                       {}
+func (echo) Announce(string, *value.Dict)                                    {}
+func (echo) Connected(string)                                                {}
+func (echo) Disconnected(string)                                             {}
+func (echo) Acknowledged(string, string, bool)                               {}
 
 // rig is a master on loopback that accepts every key.
 type rig struct {

@@ -64,7 +64,7 @@ type Server struct {
 
 	requests, publishes net.Listener
 	conns               *connSet
-	budget              budget
+	budget              *budget
 	// rsaSlots keeps a storm of sign-ins from crowding out all other work.
 	rsaSlots  chan struct{}
 	broadcast *broadcaster
@@ -74,9 +74,6 @@ type Server struct {
 	sessions map[string]*session
 	peers    map[string]*peer
 }
-
-// strangerBudget is the memory for large requests that are not yet authenticated.
-const strangerBudget = 2 * MaxMessage
 
 // Listen loads or makes the master's keys and opens both ports. Peers wait until Run.
 func Listen(cfg *config.Master, keys *pki.Dir, log *slog.Logger) (*Server, error) {
@@ -92,7 +89,7 @@ func Listen(cfg *config.Master, keys *pki.Dir, log *slog.Logger) (*Server, error
 		conns: newConnSet(), rsaSlots: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		sessions: map[string]*session{}, peers: map[string]*peer{},
 	}
-	s.budget.left.Store(strangerBudget)
+	s.budget = newBudget(time.Second, s.conns.evictLargest)
 	if s.broadcast, err = newBroadcaster(s); err != nil {
 		return nil, err
 	}
@@ -162,7 +159,7 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, limit int, s
 			continue
 		}
 		c := newConn(raw, limit)
-		c.budget = &s.budget
+		c.budget = s.budget
 		s.conns.add(c)
 		s.attend(c, func() error { return serve(ctx, c) })
 	}

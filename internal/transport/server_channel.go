@@ -24,6 +24,7 @@ var (
 type peer struct {
 	// delivering orders the batches of an old connection and its successor.
 	delivering sync.Mutex
+	budget     *budget
 	// The rest is under Server.mu.
 	link *minionLink
 	// brine is cleared when a Python program signs in under the id.
@@ -51,12 +52,15 @@ func (s *Server) serveChannel(ctx context.Context, c *conn, granted *grant) erro
 	if hello.kind != kindHello {
 		return errors.New("a channel did not begin with hello")
 	}
-	s.conns.trust(c)
-	c.limit, c.budget = MaxMessage, nil
 	link := &minionLink{channel: ch, credential: granted.credential, inFlight: make(chan struct{}, maxInFlight)}
 	options, _ := unpackDict(hello.body)
 	takesJobs := value.Truth(options.Get("jobs"))
 	s.attach(link, takesJobs)
+	if c.limit, c.budget = MaxMessage, link.peer.budget; takesJobs {
+		s.conns.trust(c)
+	} else {
+		s.conns.trustFor(link.credential.ID, c)
+	}
 	defer func() {
 		if s.detach(link) && ctx.Err() == nil {
 			s.handler.Disconnected(link.credential.ID)
@@ -75,8 +79,10 @@ func (s *Server) serveChannel(ctx context.Context, c *conn, granted *grant) erro
 			return errRevoked
 		}
 		link.inFlight <- struct{}{}
+		held := c.held.Swap(0)
 		s.work.Go(func() {
 			defer func() { <-link.inFlight }()
+			defer link.peer.budget.give(held)
 			s.answerMessage(ctx, link, m)
 		})
 	}
@@ -87,7 +93,7 @@ func (s *Server) attach(link *minionLink, takesJobs bool) {
 	defer s.mu.Unlock()
 	id := link.credential.ID
 	if s.peers[id] == nil {
-		s.peers[id] = new(peer)
+		s.peers[id] = &peer{budget: newBudget(stallTimeout, nil)}
 	}
 	link.peer = s.peers[id]
 	if !takesJobs {

@@ -76,7 +76,7 @@ type grant struct {
 // signIn returns the packed reply, and a grant if a Brine minion was let in.
 func (s *Server) signIn(ctx context.Context, load *value.Dict) ([]byte, *grant, error) {
 	var req signInRequest
-	if err := bind.Into(load, &req); err != nil || req.Nonce == "" || len(req.Nonce) > 64 {
+	if err := bind.Into(load, &req); err != nil || req.Nonce == "" || len(req.Nonce) > 64 || len(req.Public) > pki.MaxKeyText {
 		return nil, nil, errBadLoad
 	}
 	signing, err := pki.ParseSigning(req.Signing)
@@ -148,7 +148,7 @@ func (s *Server) decide(req signInRequest, encryption pki.Encryption) (*value.Di
 		wrap("channel", granted.key)
 		return inner, granted, failed
 	}
-	shared, signature := s.broadcast.sharedKey()
+	shared, signature := s.broadcast.sharedKey(credential)
 	inner.Update(value.DictOf("publish_port", s.broadcast.port(), "sig", value.Bytes(signature)))
 	wrap("aes", []byte(shared))
 	wrap("session", []byte(s.openSession(credential, public).crypticle.KeyString()))

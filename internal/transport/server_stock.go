@@ -62,6 +62,13 @@ func (s *Server) refuse(c *conn, err error) []byte {
 }
 
 func (s *Server) answer(ctx context.Context, c *conn, payload []byte) ([]byte, *grant, error) {
+	// Decoded, a byte can take a hundred. A sign-in's few values are free.
+	const valueSize, freeValues = 128, 64
+	if len(payload) <= maxClear {
+		if err := c.hold(valueSize * (codec.CountValues(payload) - freeValues)); err != nil {
+			return nil, nil, errBadLoad
+		}
+	}
 	e, err := parseEnvelope(payload)
 	switch {
 	case err != nil || e.version < protocolVersion:
@@ -90,7 +97,7 @@ func (s *Server) answerSealed(ctx context.Context, c *conn, e envelope) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	s.conns.trust(c)
+	s.conns.trustFor(e.id, c)
 	nonce := load.Text("nonce")
 	load.Delete("nonce")
 	load.Delete("tok")

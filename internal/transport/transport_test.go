@@ -34,7 +34,7 @@ func TestBroadcastsKeepTheirOrderAcrossARotation(t *testing.T) {
 	r := newRig(t)
 	_, jids := r.join("python", true)
 	for range 2 {
-		before, _ := r.broadcast.sharedKey()
+		before, _ := r.broadcast.sharedKey(r.session("python").credential)
 		must(t, pki.RequestRotation(r.cfg.CacheDir, ""))
 		for i := range 20 {
 			r.publish(fmt.Sprint(i), false)
@@ -44,7 +44,7 @@ func TestBroadcastsKeepTheirOrderAcrossARotation(t *testing.T) {
 				t.Fatalf("job %s came as number %d", got, i)
 			}
 		}
-		if after, _ := r.broadcast.sharedKey(); after == before {
+		if after, _ := r.broadcast.sharedKey(r.session("python").credential); after == before {
 			t.Fatal("the key is the same")
 		}
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/pki"
 	"brine/internal/proto"
@@ -228,5 +230,31 @@ func TestPeerThatNeverReadsIsCutOff(t *testing.T) {
 	}
 	if err := c.failure(nil); !errors.Is(err, errSlowPeer) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRepliesAreBoundToTheirNonce(t *testing.T) {
+	r := newRig(t)
+	session, _ := r.join("web1", true)
+	s := session.(*stockSession)
+	keys := s.keys.Load()
+	reply := func(cmd string) any {
+		payload, err := s.seal(keys, value.DictOf("cmd", cmd), "first")
+		must(t, err)
+		return r.ask(payload)
+	}
+	for _, nonce := range []string{"first", "other"} {
+		_, sealErr := keys.session.Open(nonce, bytesOf(reply("echo")))
+		_, pillarErr := s.openPillar(keys, reply(proto.CmdPillar).(*value.Dict), nonce)
+		if right := nonce == "first"; (sealErr == nil) != right || (pillarErr == nil) != right {
+			t.Errorf("with the nonce %s: %v, %v", nonce, sealErr, pillarErr)
+		}
+	}
+
+	signIn := signInRequest{Cmd: proto.CmdAuth, ID: "web1", Nonce: "first", Public: r.pairs["minion"].Public}
+	recorded := codec.Pack(r.ask(codec.Pack(value.DictOf("enc", "clear", "load", bind.Dict(signIn), "version", protocolVersion))))
+	replayer := newConn(playback{sent: bytes.NewReader(requestFrames(recorded))}, MaxMessage)
+	if _, err := s.dialer.signIn(t.Context(), replayer, false); err == nil || !strings.Contains(err.Error(), "the master answered") {
+		t.Errorf("a recorded sign-in reply gave %v", err)
 	}
 }

@@ -112,7 +112,7 @@ func FuzzFrames(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		r := frameReader{in: bufio.NewReader(bytes.NewReader(stream)), limit: MaxMessage, budget: new(budget)}
+		r := frameReader{in: bufio.NewReader(bytes.NewReader(stream)), limit: MaxMessage}
 		for total := 0; ; {
 			_, body, err := r.frame()
 			if err != nil {
