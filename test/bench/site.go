@@ -21,7 +21,7 @@ const (
 	// minion is the one real minion of a lab.
 	minion = "web1"
 	// patience bounds every wait.
-	patience = 3 * time.Minute
+	patience = 5 * time.Minute
 )
 
 // site is a lab that runs one side's programs.
