@@ -3,6 +3,7 @@ package daemon
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -29,6 +30,17 @@ func settle() {
 	for _, span := range cleanSpans(string(smaps), program) {
 		_, _, _ = unix.Syscall(unix.SYS_MADVISE, span.start, span.end-span.start, unix.MADV_DONTNEED)
 	}
+}
+
+// afterBursts calls worked whenever one garbage collection follows another
+// closely, which any work that leaves much memory behind brings about.
+func afterBursts(last time.Time, worked func()) {
+	runtime.AddCleanup(new(*int), func(last time.Time) {
+		if time.Since(last) < time.Second {
+			worked()
+		}
+		afterBursts(time.Now(), worked)
+	}, last)
 }
 
 type span struct{ start, end uintptr }

@@ -1,6 +1,7 @@
 package fileserver
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -8,7 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"brine/internal/fn"
@@ -88,19 +89,34 @@ func (c *Client) createCached(path string) (*atomicfile.Pending, error) {
 	return atomicfile.Create(path, opts)
 }
 
+// lastReadKey names the text that a job read last: states often take one template in turn.
+type lastReadKey struct{}
+
+type summedText struct {
+	sum  Sum
+	text string
+}
+
 // readCached returns a copy that is up to date, reading it only once.
-func (c *Client) readCached(ctx context.Context, call fn.Call, ref Ref) (string, bool) {
-	data, err := os.ReadFile(c.CachePath(ref))
-	if err != nil {
-		return "", false
-	}
+func (c *Client) readCached(ctx context.Context, call fn.Call, ref Ref) (text string, current bool, err error) {
 	info, err := c.Stat(ctx, call, ref)
 	if err != nil {
-		return "", false
+		return "", false, err
 	}
-	text := string(data)
-	have, err := HashReader(strings.NewReader(text), info.Sum.Type)
-	return text, err == nil && have == info.Sum
+	last, _ := fn.Remember(call.Memo, lastReadKey{}, func() (*atomic.Pointer[summedText], error) { return new(atomic.Pointer[summedText]), nil })
+	if known := last.Load(); known != nil && known.sum == info.Sum {
+		return known.text, true, nil
+	}
+	data, err := os.ReadFile(c.CachePath(ref))
+	if err != nil {
+		return "", false, nil
+	}
+	if have, err := HashReader(bytes.NewReader(data), info.Sum.Type); err != nil || have != info.Sum {
+		return "", false, nil
+	}
+	text = string(data)
+	last.Store(&summedText{info.Sum, text})
+	return text, true, nil
 }
 
 // FetchOptions says how to get a source.

@@ -151,8 +151,8 @@ func (c *Client) Locate(ctx context.Context, call fn.Call, ref Ref) (string, err
 func (c *Client) Read(ctx context.Context, call fn.Call, saltenv, path string) (string, error) {
 	ref := Ref{Saltenv: cmp.Or(saltenv, "base"), Path: path}
 	if c.roots == nil {
-		if text, ok := c.readCached(ctx, call, ref); ok {
-			return text, nil
+		if text, current, err := c.readCached(ctx, call, ref); current || err != nil {
+			return text, err
 		}
 	}
 	located, err := c.Locate(ctx, call, ref)

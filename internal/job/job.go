@@ -116,6 +116,8 @@ type Spec struct {
 	// Deadline makes delivery durable: until then, across restarts, the job is
 	// offered to each minion that lacks it. OnDone hears how such a job ends.
 	Deadline time.Time
+	// Note, unless nil, adds the caller's own record of the job to the job's commit.
+	Note func(g *journal.Group, jid string)
 }
 
 // Job is a prepared job.
@@ -175,6 +177,9 @@ func (m *Manager) Prepare(g *journal.Group, spec Spec) (*Job, error) {
 	g.Fire(proto.JobTag(job.JID, "new"), value.DictOf("jid", job.JID, "tgt_type", spec.TgtType, "tgt", spec.Tgt, "user", spec.User,
 		"fun", spec.Fun, "arg", spec.Arg, "minions", value.ListFrom(job.Minions), "missing", value.ListFrom(job.Missing)), journal.Cause{JID: job.JID})
 	g.Fire(proto.JobTag(job.JID, "publish"), job.Load, journal.Cause{JID: job.JID})
+	if spec.Note != nil {
+		spec.Note(g, job.JID)
+	}
 	if !spec.Deadline.IsZero() {
 		g.Put(pendingBucket, job.JID, spec.Deadline.UnixMicro(), time.Time{})
 		if job.enclosed = m.opts.Enclose != nil; job.enclosed {

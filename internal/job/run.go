@@ -85,7 +85,7 @@ func (r *run) muster(ctx context.Context) error {
 		return fmt.Errorf("invalid subset %d: give a positive count", r.plan.Subset)
 	}
 	ping := r.spec
-	ping.Fun, ping.Arg, ping.JID, ping.Ret, ping.Extra = "test.ping", nil, "", "", nil
+	ping.Fun, ping.Arg, ping.JID, ping.Ret, ping.Extra, ping.Note = "test.ping", nil, "", "", nil, nil
 	var down []Return
 	job, err := r.manager.poll(ctx, ping, min(r.plan.Timeout, r.plan.GatherTimeout), func(ret Return) {
 		if ret.Silent {

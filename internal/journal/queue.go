@@ -82,6 +82,13 @@ func (j *Journal) Defer(g *Group) {
 	}
 }
 
+// PostSoon is Post for a group that another usually follows at once. It waits a moment to share that one's sync.
+func (j *Journal) PostSoon(g *Group) {
+	const moment = 2 * time.Millisecond
+	j.Defer(g)
+	time.AfterFunc(moment, j.queue.signal)
+}
+
 // Queued is how many groups wait for the writer.
 func (j *Journal) Queued() int {
 	j.queue.mu.Lock()

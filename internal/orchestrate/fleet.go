@@ -36,6 +36,9 @@ func (r *run) Run(ctx context.Context, call fn.Call, j salt.Job, each func(salt.
 		Tgt: j.Tgt, TgtType: j.TgtType, Fun: j.Fun, Arg: value.Clone(fn.JoinArgs(j.Args, j.Kwargs)),
 		Ret: j.Returner, User: call.User, Cause: r.cause(),
 	}
+	if !j.Rehearsal {
+		spec.Note = func(g *journal.Group, jid string) { r.ledger.note(g, jobRows, jid, j.Step) }
+	}
 	plan := job.Plan{Timeout: j.Timeout, Batch: j.Batch, BatchWait: j.BatchWait, Waves: true, Subset: j.Subset}
 	if done, goOn, err := r.replay(j.Step, each); err != nil {
 		return nil, err
@@ -49,15 +52,10 @@ func (r *run) Run(ctx context.Context, call fn.Call, j salt.Job, each func(salt.
 	wave := 0
 	skipped, err := r.Jobs.Run(ctx, spec, plan, job.Observer{
 		Published: func(published *job.Job, total int) error {
-			g := new(journal.Group)
-			if !j.Rehearsal {
-				r.ledger.note(g, jobRows, published.JID, j.Step)
-			}
 			if wave++; j.Batch != "" {
-				g.Fire(r.tag("wave"), value.DictOf("jid", r.jid, "id", j.ID, "job", published.JID, "wave", wave,
+				r.Bus.Post(r.tag("wave"), value.DictOf("jid", r.jid, "id", j.ID, "job", published.JID, "wave", wave,
 					"minions", value.ListFrom(published.Minions), "total", total), r.cause())
 			}
-			r.Store.Post(g)
 			return nil
 		},
 		Returned: func(ret job.Return) error {

@@ -93,7 +93,7 @@ func (r *run) options(ctx context.Context, session *statemod.Session, graph *sta
 		g.Fire(r.tag("step/start"), r.describe(c), r.cause())
 		// The steps before this one must be on disk before it acts. A job's own commit sees to that.
 		if c.Function() == "salt.state" || c.Function() == "salt.function" {
-			r.Store.Post(g)
+			r.Store.PostSoon(g)
 			return nil
 		}
 		return r.Store.Commit(ctx, g)
@@ -108,7 +108,7 @@ func (r *run) options(ctx context.Context, session *statemod.Session, graph *sta
 		g := new(journal.Group)
 		g.Fire(r.tag("step/end"), ended, r.cause())
 		r.ledger.note(g, stepRows, c.Tag(), result)
-		r.Store.Post(g)
+		r.Store.PostSoon(g)
 		announce(c, result)
 	}
 	return opts

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/go-zeromq/zmq4"
@@ -142,6 +143,21 @@ func (c *conn) next() ([]byte, error) {
 		}
 	}
 	return nil, errors.New("too many frames in one message")
+}
+
+// hungUp reports whether the peer has closed its end, and left nothing unread.
+func (c *conn) hungUp() (closed bool) {
+	socket, ok := c.raw.(syscall.Conn)
+	if !ok {
+		return false
+	}
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+			closed = n == 0 && err == nil || err == syscall.ECONNRESET
+		})
+	}
+	return closed
 }
 
 func (c *conn) ping() { c.sendHeartbeat(commandPing + "\x00\x00") }

@@ -80,7 +80,11 @@ func (r *frameReader) frame() (flags byte, body []byte, err error) {
 		if filled = len(body); filled == size {
 			return flags, body, nil
 		}
-		if body, err = r.grow(body, min(size, 4*filled)); err != nil {
+		next := 4 * filled
+		if size < 5*filled { // a file's chunk and its envelope are just over a power of four
+			next = size
+		}
+		if body, err = r.grow(body, next); err != nil {
 			return 0, nil, err
 		}
 	}

@@ -74,7 +74,7 @@ type grant struct {
 }
 
 // signIn returns the packed reply, and a grant if a Brine minion was let in.
-func (s *Server) signIn(ctx context.Context, load *value.Dict) ([]byte, *grant, error) {
+func (s *Server) signIn(ctx context.Context, c *conn, load *value.Dict) ([]byte, *grant, error) {
 	var req signInRequest
 	if err := bind.Into(load, &req); err != nil || req.Nonce == "" || len(req.Nonce) > 64 || len(req.Public) > pki.MaxKeyText {
 		return nil, nil, errBadLoad
@@ -92,6 +92,10 @@ func (s *Server) signIn(ctx context.Context, load *value.Dict) ([]byte, *grant, 
 		defer func() { <-s.rsaSlots }()
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
+	}
+	// In a storm, signatures for those who tired of waiting would keep out those who still wait.
+	if c.hungUp() {
+		return nil, nil, errBadLoad
 	}
 	inner, granted, err := s.decide(req, encryption)
 	if err != nil {

@@ -81,7 +81,7 @@ func (s *Server) answer(ctx context.Context, c *conn, payload []byte) ([]byte, *
 	case e.clear == nil:
 		return nil, nil, errNotADict
 	case e.clear.Text("cmd") == proto.CmdAuth:
-		return s.signIn(ctx, e.clear)
+		return s.signIn(ctx, c, e.clear)
 	}
 	return codec.Pack(s.handler.Clear(ctx, e.clear.Text("cmd"), e.clear, isLocal(c.raw))), nil, nil
 }

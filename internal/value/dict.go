@@ -1,10 +1,11 @@
 package value
 
 import (
+	"hash/maphash"
 	"iter"
-	"maps"
 	"math"
 	"math/big"
+	"math/bits"
 	"slices"
 )
 
@@ -12,7 +13,8 @@ import (
 // key. Keys are scalars or tuples. A nil *Dict reads as empty.
 type Dict struct {
 	entries []entry
-	index   map[any]int // only above scanLimit entries
+	// index is a hash table of places in entries, counted from 1. Only a dict above scanLimit has one.
+	index   []uint32
 	deleted int
 	frozen  bool
 }
@@ -55,7 +57,7 @@ func Hashable(v any) bool {
 
 func identity(key any) any {
 	switch t := key.(type) {
-	case string:
+	case string, tombstone:
 		return key
 	case bool:
 		if t {
@@ -88,10 +90,31 @@ func (d *Dict) find(key any) int {
 	if d.index == nil {
 		return slices.IndexFunc(d.entries, func(e entry) bool { return identity(e.key) == id })
 	}
-	if i, ok := d.index[id]; ok {
-		return i
+	for slot := d.firstSlot(id); d.index[slot] != 0; slot = (slot + 1) & (len(d.index) - 1) {
+		if i := int(d.index[slot]) - 1; identity(d.entries[i].key) == id {
+			return i
+		}
 	}
 	return -1
+}
+
+var keySeed = maphash.MakeSeed()
+
+func (d *Dict) firstSlot(id any) int {
+	mask := uint64(len(d.index) - 1)
+	if text, ok := id.(string); ok {
+		return int(maphash.String(keySeed, text) & mask)
+	}
+	return int(maphash.Comparable(keySeed, id) & mask)
+}
+
+// file adds an entry to the index.
+func (d *Dict) file(i int) {
+	slot := d.firstSlot(identity(d.entries[i].key))
+	for d.index[slot] != 0 {
+		slot = (slot + 1) & (len(d.index) - 1)
+	}
+	d.index[slot] = uint32(i + 1)
 }
 
 // Len is the number of entries.
@@ -154,8 +177,8 @@ func (d *Dict) Set(key, val any) {
 		return
 	}
 	d.entries = append(d.entries, entry{Of(key), Of(val)})
-	if d.index != nil {
-		d.index[identity(key)] = len(d.entries) - 1
+	if 2*len(d.entries) <= len(d.index) {
+		d.file(len(d.entries) - 1)
 	} else if len(d.entries) > scanLimit {
 		d.compact()
 	}
@@ -169,7 +192,6 @@ func (d *Dict) Delete(key any) (any, bool) {
 	}
 	mustBeMutable(d.frozen)
 	val := d.entries[i].val
-	delete(d.index, identity(key))
 	d.entries[i] = entry{key: tombstone{}}
 	if d.deleted++; d.deleted > scanLimit && d.deleted > d.Len() {
 		d.compact()
@@ -184,9 +206,9 @@ func (d *Dict) compact() {
 		d.entries = slices.DeleteFunc(slices.Clone(d.entries), func(e entry) bool { return e.key == tombstone{} })
 		d.deleted = 0
 	}
-	d.index = make(map[any]int, cap(d.entries))
-	for i, e := range d.entries {
-		d.index[identity(e.key)] = i
+	d.index = make([]uint32, 1<<bits.Len(uint(2*len(d.entries)+scanLimit)))
+	for i := range d.entries {
+		d.file(i)
 	}
 }
 
@@ -233,11 +255,13 @@ func (d *Dict) Keys() *List {
 
 // Sorted returns a shallow copy with its keys in Order.
 func (d *Dict) Sorted() *Dict {
-	keys := d.Keys().items
-	slices.SortStableFunc(keys, Order)
-	sorted := NewDict(len(keys))
-	for _, key := range keys {
-		sorted.Set(key, d.Get(key))
+	sorted := NewDict(d.Len())
+	for key, val := range d.All() {
+		sorted.entries = append(sorted.entries, entry{key, val})
+	}
+	slices.SortFunc(sorted.entries, func(a, b entry) int { return Order(a.key, b.key) })
+	if sorted.Len() > scanLimit {
+		sorted.compact()
 	}
 	return sorted
 }
@@ -247,5 +271,5 @@ func (d *Dict) Copy() *Dict {
 	if d == nil {
 		return &Dict{}
 	}
-	return &Dict{entries: slices.Clone(d.entries), index: maps.Clone(d.index), deleted: d.deleted}
+	return &Dict{entries: slices.Clone(d.entries), index: slices.Clone(d.index), deleted: d.deleted}
 }

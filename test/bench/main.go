@@ -54,10 +54,10 @@ type result struct {
 }
 
 type bench struct {
-	bin, peer string
-	chosen    *regexp.Regexp
-	keep      bool
-	results   []*result
+	bin, peer  string
+	chosen     *regexp.Regexp
+	keep, grow bool
+	results    []*result
 }
 
 func main() {
@@ -67,6 +67,8 @@ func main() {
 	rows := flag.String("rows", "", "a regular expression for the keys of the rows to measure")
 	list := flag.Bool("list", false, "print the keys of the rows")
 	keep := flag.Bool("keep", false, "keep the labs' directories")
+	grow := flag.Bool("grow", true, "measure some rows again at ten times the size")
+	flag.IntVar(&wantedFleet, "minions", wantedFleet, "the size of the large fleet")
 	flag.Parse()
 	index := slices.IndexFunc(groups, func(g group) bool { return g.name == *name })
 	chosen, err := regexp.Compile(*rows)
@@ -79,7 +81,7 @@ func main() {
 		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	b := &bench{bin: *bin, peer: os.Getenv("SALT_PEER"), chosen: chosen, keep: *keep}
+	b := &bench{bin: *bin, peer: os.Getenv("SALT_PEER"), chosen: chosen, keep: *keep, grow: *grow}
 	err = b.run(ctx, groups[index].stages(), os.Stdout)
 	if stop(); err != nil {
 		log.Fatal(err)
@@ -132,11 +134,14 @@ func (b *bench) runStage(ctx context.Context, st stage, results []*result, pytho
 		return fmt.Errorf("%s: preparing for %s: %w", s.name(), results[0].key, err)
 	}
 	for _, r := range results {
+		if ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
 		if python {
 			err = errors.Join(err, s.take(r.row, 1, &r.python))
 			continue
 		}
-		if err = errors.Join(err, s.take(r.row, 1, &r.brine)); r.grows {
+		if err = errors.Join(err, s.take(r.row, 1, &r.brine)); r.grows && b.grow {
 			err = errors.Join(err, s.take(r.row, 10, &r.tenfold))
 		}
 	}
@@ -145,9 +150,6 @@ func (b *bench) runStage(ctx context.Context, st stage, results []*result, pytho
 
 // take measures a row, and logs what it cost: on a busy machine CPU time says more than the clock.
 func (s *site) take(r row, size int, figure *float64) error {
-	if s.ctx.Err() != nil {
-		return s.ctx.Err()
-	}
 	s.size, s.samples, s.commandCPU = size, 0, 0
 	began, masterCPU, minionCPU := time.Now(), s.cpu(master), s.cpu(minion)
 	if err := attempt(func() { *figure = r.measure(s) }); err != nil {

@@ -9,7 +9,7 @@ import (
 	"brine/test/swarm"
 )
 
-const wantedFleet = 10_000
+var wantedFleet = 10_000
 
 // openFiles is the limit of this process and of the master. Go raises it to the hard limit.
 func openFiles() int {

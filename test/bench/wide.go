@@ -20,7 +20,7 @@ const wideLead = 10
 func wideStages() []stage {
 	stages := []stage{
 		{prepare: func(s *site) { check(s.Configure(minion)) }, rows: append(masterlessRows(), outputterRows()...)},
-		{prepare: preparePair, rows: pairRows()},
+		{prepare: func(s *site) { writeAPI(s); preparePair(s) }, rows: append(apiRows(), pairRows()...)},
 		{prepare: joined(100, true), rows: fleetRows()},
 	}
 	for _, st := range stages {
