@@ -69,6 +69,8 @@ type localCall struct {
 
 	mode  string
 	chunk *value.Dict
+	// missing are the listed ids without a key. Salt gives these a text, and other silent minions false.
+	missing map[string]bool
 }
 
 func (c *localCall) request() client.PublishRequest {
@@ -94,8 +96,12 @@ func (c *localCall) run(ctx context.Context, master client.Client) (results []an
 		ctx = context.WithoutCancel(ctx)
 	}
 	answer := value.NewDict(0)
+	c.missing = map[string]bool{}
 	err = master.Publish(ctx, c.request(), client.JobObserver{
 		Published: func(p client.Published) error {
+			for _, id := range p.Missing {
+				c.missing[id] = true
+			}
 			if c.mode == "async" {
 				answer = value.DictOf("jid", p.JID, "minions", value.ListFrom(p.Minions))
 			}
@@ -121,9 +127,9 @@ func (c *localCall) run(ctx context.Context, master client.Client) (results []an
 
 func (c *localCall) shown(ret client.Return) any {
 	switch {
-	case ret.Silent:
+	case ret.Silent && !c.missing[ret.ID]:
 		return false
-	case !c.FullReturn:
+	case !c.FullReturn || c.mode == "batch":
 		return ret.Value
 	}
 	full := value.DictOf("ret", ret.Value)

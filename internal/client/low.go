@@ -10,7 +10,7 @@ import (
 )
 
 // RunRequestOf reads the arguments of a runner or wheel call in Salt's low form:
-// arg, kwarg, and keywords beside them. Credentials are never arguments.
+// arg, kwarg, and keywords beside them. A token or password is never an argument.
 func RunRequestOf(low *value.Dict) RunRequest {
 	var args []any
 	kwargs := value.NewDict(0)
@@ -26,7 +26,7 @@ func RunRequestOf(low *value.Dict) RunRequest {
 	}
 	kwargs.Update(low.Dict("kwarg"))
 	loose := value.NewDict(0)
-	reserved := []string{"arg", "kwarg", "fun", "client", "cmd", "token", "eauth", "username", "password", "key", "user", "print_event", "full_return"}
+	reserved := []string{"arg", "kwarg", "fun", "client", "cmd", "token", "eauth", "username", "password", "user", "print_event", "full_return"}
 	for name, item := range low.Named() {
 		if !slices.Contains(reserved, name) && !strings.HasPrefix(name, "__") {
 			loose.Set(name, item)

@@ -2,7 +2,8 @@ package config
 
 // Salt's options that have no field here, by what their absence means. An option with a field is never looked up.
 
-const structural = ` include default_include conf_file config_dir `
+// structural options shape the configuration, or are there for a front end to read.
+const structural = ` include default_include conf_file config_dir saltgui_* `
 
 // pythonTuning sizes Python's processes, pools and caches, which Brine has not.
 const pythonTuning = `

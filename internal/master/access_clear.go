@@ -120,6 +120,9 @@ func (m *Master) clearRun(ctx context.Context, kind string, load *value.Dict) (*
 		given = load.Dict("kwarg")
 	}
 	request := client.RunRequestOf(given)
+	if request.Loose.Text("key") == m.rootKey {
+		request.Loose.Delete("key")
+	}
 	request.Wheel, request.Fun = kind == "wheel", load.Text("fun")
 	spec, err := c.runSpec(request)
 	if err != nil {

@@ -33,7 +33,8 @@ func TestClients(t *testing.T) {
 		"{client: local, tgt: web1, fun: test.ping, full_return: true}":            `{"ret": true, "retcode": 0, "jid": "`,
 		"{client: local, tgt: web1, fun: [test.ping, test.echo], arg: [[], [x]]}":  `{"test.ping": true, "test.echo": "x"}`,
 		"{client: local_batch, tgt: '*', fun: test.ping, batch: 1}":                `{"return": [{"db1": true}, {"web1": true}]}`,
-		"{client: local_batch, tgt: '*', fun: test.ping}":                          `{"return": [{"db1": true}, {"web1": true}]}`,
+		"{client: local, tgt: [gone, db1], tgt_type: list, fun: test.ping}":        `"gone": "Minion did not return.`,
+		"{client: local_batch, tgt: '*', fun: test.ping, full_return: true}":       `{"return": [{"db1": true}, {"web1": true}]}`,
 		"{client: local_subset, tgt: '*', fun: test.ping, subset: 1}":              `1": true}]}`,
 		"{client: runner, fun: test.arg, arg: ['1', a=2], b: 3}":                   `{"args": [1], "kwargs": {"a": 2, "b": 3}}`,
 		"{client: runner, fun: jobs.active, tgt: ignored}":                         `{"return": [{}]}`,
@@ -176,6 +177,23 @@ func TestFrontEnd(t *testing.T) {
 	if allowed := s.send("OPTIONS", "/", "", "", "Origin", "https://a.example").is(200).header; !strings.Contains(allowed.Get("Access-Control-Allow-Headers"), "X-Auth-Token") {
 		t.Errorf("preflight: %v", allowed)
 	}
+}
+
+// These are SaltGUI's requests, which it sends as plain text.
+func TestWhatADashboardAsks(t *testing.T) {
+	s := newSite(t, "saltgui_templates: {one: {command: test.ping}}", "", "web1").startAPI()
+	ops := s.login("ops")
+	for request, want := range map[string]string{
+		`"client": "wheel", "fun": "config.values"`:                           `"saltgui_templates": {"one"`,
+		`"client": "wheel", "fun": "minions.connected"`:                       `"return": ["web1"]`,
+		`"client": "runner", "fun": "cache.grains", "tgt": "*"`:               `"id": "web1"`,
+		`"client": "runner", "fun": "manage.versions"`:                        `"Up to date"`,
+		`"client": "local", "fun": "test.providers", "tgt": "*"`:              `"cmd": "cmd"`,
+		`"client": "runner", "fun": "config.get", "key": "saltgui_templates"`: `{"one"`,
+	} {
+		s.send("POST", "/", ops, "{"+request+"}", "Content-Type", "text/plain;charset=UTF-8").is(200, want).lacks("shared-pass")
+	}
+	s.file("master.log").lacks("saltgui")
 }
 
 func TestTLS(t *testing.T) {

@@ -38,7 +38,7 @@ external_auth:
 // site is a lab with salt-api.
 type site struct {
 	*harness.Lab
-	t    *testing.T
+	t    testing.TB
 	url  string
 	http *http.Client
 }
@@ -46,6 +46,10 @@ type site struct {
 // newSite takes more options for the master, and more for rest_cherrypy.
 func newSite(t *testing.T, options, restOptions string, minions ...string) *site {
 	t.Parallel()
+	return openSite(t, options, restOptions, minions...)
+}
+
+func openSite(t testing.TB, options, restOptions string, minions ...string) *site {
 	dir, err := os.MkdirTemp("", "api")
 	if err != nil {
 		t.Fatal(err)
@@ -84,7 +88,7 @@ func (s *site) must(err error) {
 }
 
 type answer struct {
-	t      *testing.T
+	t      testing.TB
 	status int
 	header http.Header
 	text   string

@@ -55,6 +55,7 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("sys.list_state_functions", "List state functions.", m.states.names),
 		fn.Def("sys.list_state_modules", "List state modules.", m.states.modules),
 		fn.Def("sys.state_argspec", "Return the signatures of state functions.", m.states.argspec),
+		fn.Def("test.providers", "Map each execution module to its provider, which in Brine has the same name.", m.funcs.providers),
 	}
 }
 
@@ -92,6 +93,15 @@ func (c catalogue) modules(_ context.Context, _ fn.Call, a selection) (modules [
 	}
 	slices.Sort(modules)
 	return slices.Compact(modules), nil
+}
+
+func (c catalogue) providers(ctx context.Context, call fn.Call, _ fn.None) (*value.Dict, error) {
+	modules, err := c.modules(ctx, call, selection{})
+	providers := value.NewDict(len(modules))
+	for _, module := range modules {
+		providers.Set(module, module)
+	}
+	return providers, err
 }
 
 type argspecArgs struct {
