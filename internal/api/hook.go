@@ -44,7 +44,7 @@ func (s *Server) hook(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, checkAccept(r)); err != nil {
 		return err
 	}
-	seq, err := master.Fire(r.Context(), client.FireRequest{Tag: tag, Data: s.hookData(r, sent, token)})
+	seq, err := s.hooks.Fire(r.Context(), master, client.FireRequest{Tag: tag, Data: s.hookData(r, sent, token)})
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"brine/internal/client"
 	"brine/internal/config"
 )
 
@@ -40,6 +41,7 @@ type Server struct {
 	certificate atomic.Pointer[tls.Certificate]
 	accessLog   *log.Logger
 	stats       stats
+	hooks       *client.Lines
 	// largeBodies counts the bytes of the large requests in hand.
 	largeBodies atomic.Int64
 }
@@ -49,7 +51,7 @@ func New(cfg *config.Master, logger *slog.Logger) (*Server, error) {
 	if cfg.REST == nil || cfg.REST.Port == 0 {
 		return nil, errors.New("the master's configuration needs rest_cherrypy with a port; rest_tornado and rest_wsgi are not supported")
 	}
-	s := &Server{cfg: cfg, rest: cfg.REST, log: logger, stats: stats{started: time.Now()}}
+	s := &Server{cfg: cfg, rest: cfg.REST, log: logger, hooks: client.NewLines(), stats: stats{started: time.Now()}}
 	if s.rest.MaxBody <= 0 || s.rest.MaxConnections <= 0 {
 		return nil, errors.New("rest_cherrypy: max_request_body_size and max_connections must be positive")
 	}

@@ -134,13 +134,6 @@ func (c Client) KeysShared(ctx context.Context, change KeyChange) error {
 	return err
 }
 
-// Fire puts an event on the bus, and returns its sequence number once it is on disk.
-func (c Client) Fire(ctx context.Context, request FireRequest) (int64, error) {
-	body, err := c.call(ctx, kindFire, request, nil, ignore)
-	seq, _ := body.(int64)
-	return seq, err
-}
-
 // Session checks the client's credentials, and makes or revokes a token.
 func (c Client) Session(ctx context.Context, request SessionRequest) (session auth.Session, err error) {
 	body, err := c.call(ctx, kindSession, request, nil, ignore)
@@ -185,15 +178,19 @@ func (c Client) call(ctx context.Context, kind string, request any, idle func() 
 
 // exchange sends a request and returns the body of the last reply. It closes conn.
 func (c Client) exchange(ctx context.Context, conn io.ReadWriteCloser, kind string, request any, idle func() error, handle replyHandler) (any, error) {
+	defer func() { _ = conn.Close() }()
+	return c.converse(ctx, line{conn, newStream(conn)}, kind, request, idle, handle)
+}
+
+// converse is exchange on a line that stays open unless ctx ends first.
+func (c Client) converse(ctx context.Context, conn line, kind string, request any, idle func() error, handle replyHandler) (any, error) {
 	ctx, unwatch := c.watched(ctx)
 	defer unwatch()
-	hangUp := func() { _ = conn.Close() }
-	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if _, err := conn.Write(encode(kind, envelope{protocolVersion, c.User, bind.From(request), c.Credentials})); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrCutOff, err)
+		return nil, fmt.Errorf("%w: %w", errUnsent, err)
 	}
-	stream := newStream(conn)
+	stream := conn.replies
 	for {
 		kind, body, err := receive(stream)
 		switch {

@@ -65,9 +65,15 @@ func (r *Replies) write(message []byte) error {
 	return err
 }
 
-// Serve answers the one request that arrives on in. The caller closes in afterwards.
+// Serve answers the one request that arrives on in, after any number of events to fire. The caller closes in afterwards.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, gate Gate) error {
-	kind, body, err := receive(newStream(in))
+	stream, reply := newStream(in), &Replies{bufio.NewWriterSize(out, 32<<10)}
+	kind, body, err := receive(stream)
+	for ; err == nil && kind == kindFire; kind, body, err = receive(stream) {
+		if err := answer(ctx, kind, body, reply, gate); err != nil {
+			return err
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -77,13 +83,16 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, gate Gate) error {
 		_, _ = io.Copy(io.Discard, in) // ends when the caller hangs up
 		leave()
 	}()
-	reply := &Replies{bufio.NewWriterSize(out, 32<<10)}
-	result, err := dispatch(attended, kind, body, reply, gate)
+	return answer(attended, kind, body, reply, gate)
+}
+
+func answer(ctx context.Context, kind string, body any, reply *Replies, gate Gate) error {
+	result, err := dispatch(ctx, kind, body, reply, gate)
 	last := encode(kindDone, result)
 	refusal, refused := errors.AsType[*auth.Refusal](err)
 	switch {
-	case err != nil && attended.Err() != nil:
-		return attended.Err() // to the caller, a stopping master is a lost connection
+	case err != nil && ctx.Err() != nil:
+		return ctx.Err() // to the caller, a stopping master is a lost connection
 	case refused:
 		last = encode(kindRefused, refusal)
 	case errors.Is(err, ErrNoMinions):
