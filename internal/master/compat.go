@@ -8,6 +8,7 @@ import (
 
 	"brine/internal/compat"
 	"brine/internal/config"
+	"brine/internal/eauth"
 	"brine/internal/fn"
 	"brine/internal/node"
 	"brine/internal/value"
@@ -45,6 +46,7 @@ func (m *Master) checkCompat(ctx context.Context, dir string) (fn.Result, error)
 	if err != nil {
 		return fn.Result{}, err
 	}
+	inspectLogins(cfg)
 	asMinion, err := cfg.AsMinion()
 	if err != nil {
 		return fn.Result{}, err
@@ -56,4 +58,19 @@ func (m *Master) checkCompat(ctx context.Context, dir string) (fn.Result, error)
 	checker := node.New(node.Options{Config: asMinion, Log: m.log}).Checker()
 	checker.Own, checker.Runners, checker.Wheel = own.Funcs, &m.runs.Runners, &m.runs.Wheel
 	return checker.Master(ctx, cfg).Result(), nil
+}
+
+// inspectLogins is here and not in compat, which would carry LDAP into the minion.
+func inspectLogins(cfg *config.Master) {
+	remark := func(text string, weight config.Weight) {
+		file, line := cfg.Inspection.Place("external_auth")
+		cfg.Inspection.Remarks = append(cfg.Inspection.Remarks, config.Remark{File: file, Line: line, Text: text, Weight: weight})
+	}
+	_, warnings, err := eauth.Methods(cfg)
+	for _, warning := range warnings {
+		remark(warning, config.Unsupported)
+	}
+	if err != nil {
+		remark(err.Error(), config.Fatal)
+	}
 }
