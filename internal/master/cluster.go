@@ -108,9 +108,10 @@ func (s *membership) join(ctx context.Context) (err error) {
 		return err
 	}
 	s.keys.Changed = s.mirror.Share
-	if err := errors.Join(s.loadFleet(), s.recallRequests()); err != nil {
+	if err := s.loadFleet(); err != nil {
 		return err
 	}
+	s.recallRequests()
 	s.member.Ahead, s.member.Stored, s.member.Changed = s.mirror.Apply, s.hear, s.regroup
 	if err := s.member.Join(ctx); err != nil {
 		return err

@@ -80,7 +80,14 @@ func (s *sender) remember(r *request) {
 }
 
 // recallRequests remembers the last requests that the previous master stored.
-func (m *Master) recallRequests() error {
+// The master serves without them if it must.
+func (m *Master) recallRequests() {
+	if err := m.readRequests(); err != nil {
+		m.log.Error("A Python minion's resent request may count twice", "err", err)
+	}
+}
+
+func (m *Master) readRequests() error {
 	const tail = 5000
 	last, err := m.store.Event(m.store.Head())
 	if last == nil || time.Since(last.Stamp) > resendWindow {

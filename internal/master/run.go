@@ -78,7 +78,8 @@ func (m *Master) resume(ctx context.Context) error {
 		return m.shared.join(ctx)
 	}
 	m.services = append(m.services, m.duties...)
-	return errors.Join(m.jobs.Recover(), m.runs.Recover(), m.recallRequests())
+	m.recallRequests()
+	return errors.Join(m.jobs.Recover(), m.runs.Recover())
 }
 
 // ServeOnce answers one command's request while no daemon is up. It reaches no minion.
