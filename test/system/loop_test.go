@@ -13,15 +13,22 @@ import (
 // startFleet runs a master and a minion from our units. The minion watches nginx, and the master's reactor starts it.
 func startFleet(t testing.TB) {
 	sh(t, "systemctl start nginx salt-master salt-minion")
-	t.Cleanup(func() { sh(t, "systemctl stop salt-minion salt-master") })
+	t.Cleanup(func() { sh(t, "systemctl stop 'salt-*'") })
 	eventually(t, "salt web1 test.ping")
 }
 
-func TestStoppedServiceComesBack(t *testing.T) {
-	startFleet(t)
-	sh(t, "systemd-run -q --unit=events -p StandardOutput=file:/run/events salt-run state.event")
-	defer sh(t, "systemctl stop events")
+// recordEvents has the bus written to /run/events.
+func recordEvents(t *testing.T) {
+	sh(t, "rm -f /run/events; systemd-run -q --collect --unit=events -p StandardOutput=file:/run/events salt-run state.event")
+	t.Cleanup(func() { sh(t, "systemctl stop 'events*'") })
 	eventually(t, "salt web1 test.ping && grep -q test.ping /run/events")
+}
+
+func TestStoppedServiceComesBack(t *testing.T) { nginxLoop(t) }
+
+func nginxLoop(t *testing.T) {
+	startFleet(t)
+	recordEvents(t)
 	sh(t, "systemctl stop nginx")
 	eventually(t, `grep -q '^salt/beacon/web1/service/nginx.*"running": false' /run/events`)
 	eventually(t, `grep '^salt/job/[0-9]*/ret/web1' /run/events | grep -q service.start`)
@@ -34,6 +41,20 @@ func TestMinionRestartsItselfThroughAJob(t *testing.T) {
 	before := sh(t, mainPID)
 	expect(t, "salt --out=txt -t 30 web1 service.restart salt-minion", "web1: True")
 	eventually(t, "systemctl is-active salt-minion && test $("+mainPID+") != "+before+" && salt web1 test.ping")
+}
+
+func TestCommandThatRestartsTheMinionReturns(t *testing.T) {
+	startFleet(t)
+	const mainPID = "systemctl show -P MainPID salt-minion"
+	// Without --no-block the command waits for the minion, which waits for the command until stop_timeout.
+	for flag, want := range map[string]string{"--no-block": "web1:", "": "interrupted"} {
+		before := sh(t, mainPID)
+		out := sh(t, "salt -t 30 web1 cmd.run 'systemctl "+flag+" restart salt-minion' || true")
+		if !strings.Contains(out, want) || flag != "" && out != want {
+			t.Errorf("systemctl %s restart returned %q, want %q", flag, out, want)
+		}
+		eventually(t, "systemctl is-active salt-minion && test $("+mainPID+") != "+before+" && salt web1 test.ping")
+	}
 }
 
 func TestUnitsReloadAndRecover(t *testing.T) {

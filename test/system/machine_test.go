@@ -22,7 +22,7 @@ import (
 	"time"
 )
 
-const packages = "systemd,systemd-sysv,dbus,nginx-light,cron,sudo,tzdata,dnf,dnf-plugins-core,rpm,createrepo-c"
+const packages = "systemd,systemd-sysv,dbus,nginx-light,cron,sudo,tzdata,dnf,dnf-plugins-core,rpm,createrepo-c,gnupg"
 
 // machine is a booted root with namespaces of its own and no network but loopback.
 type machine struct {
