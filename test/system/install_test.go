@@ -43,7 +43,9 @@ func withPackages(t *testing.T) {
 			must(t, host("cp", "../../dist/brine-"+role+rest+format, box.root+"/srv/brine/"+role+format))
 		}
 	}
-	t.Cleanup(func() { sh(t, "dpkg --purge brine-api brine-master brine-minion salt-api salt-master salt-minion salt-common") })
+	t.Cleanup(func() {
+		sh(t, "dpkg --purge brine-api brine-master brine-minion salt-api salt-master salt-minion salt-common")
+	})
 }
 
 func must(t *testing.T, err error) {
