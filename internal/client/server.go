@@ -111,6 +111,9 @@ func dispatch(ctx context.Context, kind string, body any, reply *Replies, gate G
 	if sent.Version != protocolVersion {
 		return nil, errors.New("this command and the running master are different releases: restart the master")
 	}
+	if kind == "" { // a probe for signs of life, which brings no credentials
+		return nil, errors.New("empty request")
+	}
 	backend, err := gate(ctx, sent.User, sent.Credentials)
 	if err != nil {
 		return nil, err
