@@ -17,25 +17,22 @@ const maxAliased = 1_000_000
 // LoadYAML reads one document as Salt does: yes is true, 0644 is 644, dates
 // stay text and a repeated key is an error. An alias yields a copy. An empty
 // document is nil, and every error is a *SyntaxError.
-func LoadYAML(text string) (any, error) { return LoadYAMLMarking(text, nil) }
-
-// LoadYAMLMarking is LoadYAML, with each string that was written without
-// quotes or a block indicator passed through plain, perhaps more than once.
-func LoadYAMLMarking(text string, plain func(string) string) (any, error) {
-	if v, ok := loadQuickly(text, plain); ok {
-		return v, nil
-	}
-	return loadFully(text, plain)
-}
-
-func loadFully(text string, plain func(string) string) (any, error) {
+func LoadYAML(text string) (any, error) {
 	root, err := parseYAML(text)
 	if root == nil {
 		return nil, err
 	}
-	if plain != nil {
-		markPlain(root, plain)
+	return (&yamlBuilder{}).build(root)
+}
+
+// LoadYAMLMarking is LoadYAML, with each string that was written without
+// quotes or a block indicator passed through plain.
+func LoadYAMLMarking(text string, plain func(string) string) (any, error) {
+	root, err := parseYAML(text)
+	if root == nil {
+		return nil, err
 	}
+	markPlain(root, plain)
 	return (&yamlBuilder{}).build(root)
 }
 
