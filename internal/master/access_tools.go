@@ -67,16 +67,19 @@ func (m *Master) leaveJobMark(jid string) error {
 	hash.Write([]byte(jid))
 	sum := hex.EncodeToString(hash.Sum(nil))
 	dir := filepath.Join(m.cfg.CacheDir, "jobs", sum[:2], sum[2:])
-	g := &journal.Group{}
+	g, bucket := &journal.Group{}, jobMarkBucket
+	if m.shared != nil {
+		bucket += " of " + m.shared.member.Self().Name
+	}
 	defer m.store.Defer(g)
-	g.Put(jobMarkBucket, stampOf(time.Now()), dir, time.Time{})
-	for row, err := range m.store.Rows(journal.Range{Bucket: jobMarkBucket, To: stampOf(time.Now().Add(-markAge))}) {
+	g.Put(bucket, stampOf(time.Now()), dir, time.Time{})
+	for row, err := range m.store.Rows(journal.Range{Bucket: bucket, To: stampOf(time.Now().Add(-markAge))}) {
 		if err != nil {
 			return err
 		}
 		old := value.Str(row.Value)
 		_ = errors.Join(os.Remove(filepath.Join(old, ".load.p")), os.Remove(old)) // another request may have been first
-		g.Delete(jobMarkBucket, row.Key)
+		g.Delete(bucket, row.Key)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err

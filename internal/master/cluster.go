@@ -46,9 +46,6 @@ type membership struct {
 // runClustered is the daemon in a cluster. Each term builds the master anew,
 // so that nothing that it knew or meant to do outlasts its lease.
 func runClustered(ctx context.Context, cfg *config.Master, log *slog.Logger, ready func(), reloads <-chan os.Signal) error {
-	if cfg.Cluster != nil {
-		return errors.New("the option cluster is not supported")
-	}
 	settings, err := cluster.ParseSettings(cfg.Cluster, cfg.ID)
 	if err != nil {
 		return err
