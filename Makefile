@@ -11,7 +11,7 @@ compile = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -w' -o $(1)/ ./cmd/..
 # links DIR: each binary picks its command from the name that it is called by.
 links = cd $(1) && for name in salt-run salt-key salt-cp; do ln -sfn salt $$name; done && ln -sfn salt-minion salt-call
 
-.PHONY: run build install package build-race test test-system test-limits fuzz soak bench lint docs clean
+.PHONY: run run-cluster test-cluster build install package build-race test test-system test-limits fuzz soak bench lint docs clean
 
 build:
 	$(call compile,bin)
@@ -42,12 +42,18 @@ build-race:
 run: build
 	@etc/demo/run
 
+run-cluster: build
+	@etc/demo/run-cluster
+
 test: build-race
 	BRINE_BIN=$(CURDIR)/bin/race CGO_ENABLED=1 $(GO) test -race -trimpath ./...
 
 test-system: build
 	$(MAKE) package ARCHES=$$($(GO) env GOARCH)
 	BRINE_VERSION='$(VERSION)' BRINE_BIN=$(CURDIR)/bin $(GO) test -tags system -count=1 -timeout 30m ./test/system
+
+test-cluster: build
+	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags cluster -count=1 -timeout 20m -v ./test/cluster
 
 test-limits: build
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags limits -count=1 ./test/limits
@@ -71,7 +77,7 @@ soak: build
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 -timeout 0 -v ./test/soak $(SOAK)
 
 lint:
-	$(GO) vet -tags limits,soak,system ./...
+	$(GO) vet -tags cluster,limits,soak,system ./...
 	golangci-lint run
 
 # docs rewrites the pages that are generated from the declarations.

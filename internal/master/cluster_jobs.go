@@ -122,6 +122,9 @@ func (s *membership) hearOfMinion(event *journal.Event) {
 	if event.Tag == proto.TagAuth && event.Data().Text("act") == proto.ActAccept {
 		s.jobs.SignedIn(event.Data().Text("id"))
 	}
+	if event.Tag == proto.TagKey {
+		s.wire.IsConnected(event.Data().Text("id")) // closes the connection of a key that is no longer accepted
+	}
 	if event.Request == 0 {
 		return
 	}

@@ -24,7 +24,7 @@ type group struct {
 	stages func() []stage
 }
 
-var groups = []group{{"lead", leadStages}, {"scale", scaleStages}, {"wide", wideStages}}
+var groups = []group{{"lead", leadStages}, {"scale", scaleStages}, {"wide", wideStages}, {"cluster", clusterStages}}
 
 // A stage is a lab, and the rows that are measured in it, in order.
 type stage struct {
@@ -63,7 +63,7 @@ type bench struct {
 func main() {
 	log.SetFlags(log.Ltime)
 	bin := flag.String("bin", "bin", "the directory of Brine's commands")
-	name := flag.String("group", "lead", "the table to fill: lead, scale or wide")
+	name := flag.String("group", "lead", "the table to fill: lead, scale, wide or cluster")
 	rows := flag.String("rows", "", "a regular expression for the keys of the rows to measure")
 	list := flag.Bool("list", false, "print the keys of the rows")
 	keep := flag.Bool("keep", false, "keep the labs' directories")

@@ -74,10 +74,10 @@ func TestASingleMasterBecomesTheFirstMember(t *testing.T) {
 	r.step("grains, mine and presence are the same everywhere")
 	for i := range Size {
 		role := "role" + strconv.Itoa(i)
-		r.ask(i, "salt", "web", "grains.setval", "role", role)
+		r.ask(i, "salt", "web", "grains.setval", "duty", role)
 		r.ask(i, "salt", "web", "mine.send", "said", "mine_function=test.echo", role)
 		for j := range Size {
-			r.eventually("'role': '"+role, j, "salt-run", "cache.grains", "web")
+			r.eventually("'duty': '"+role, j, "salt-run", "cache.grains", "web")
 			r.eventually("'web': '"+role, j, "salt-run", "mine.get", "web", "said")
 			r.eventually("['web']", j, "salt-run", "manage.present")
 		}
@@ -143,7 +143,7 @@ last: {salt.runner: [{name: event.send}, {tag: lab/last}]}
 	r.must(r.Spawn("orch", r.Command(Master(1), "salt-run", "state.orch", "orch")))
 	r.ask(2, "salt-run", "state.event", "salt/run/*/step/end", "count=1", "since=1h", "quiet=True")
 	var jid string
-	for _, run := range r.ask(2, "salt-run", "saltutil.running").(*value.List).Items() {
+	for _, run := range r.ask(2, "salt-run", "jobs.master").(*value.List).Items() {
 		jid = run.(*value.Dict).Text("jid")
 	}
 	r.eventually("under way on m1", 2, "salt-run", "state.resume", jid)
@@ -254,7 +254,8 @@ func TestPythonMinion(t *testing.T) {
 	r := newRig(t)
 	r.Bins["py"] = peer
 	r.must(r.Start())
-	r.startMinion("py", "master: "+r.Masters[1]+"\nmaster_port: "+port(r.Masters[1])+"\n")
+	// With 4506 there, it takes the publish port from each master's reply.
+	r.startMinion("py", "master: ["+r.Masters[1]+", "+r.Masters[2]+"]\nmaster_type: failover\nmaster_alive_interval: 2\nretry_dns: 0\npublish_port: 4506\n")
 	r.ask(0, "salt-run", "state.event", "salt/minion/py/start", "count=1", "since=1h", "quiet=True")
 	for i := range Size {
 		r.eventually("'py': True", i, "salt", "-t", "5", "py", "test.ping")
