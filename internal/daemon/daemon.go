@@ -84,7 +84,7 @@ func Run(opts Options, serve func(context.Context, *Control) error) error {
 	control.Reloads = reloads
 	control.settling = time.AfterFunc(settleAfter, settle)
 	defer control.settling.Stop()
-	afterBursts(time.Time{}, control.Worked)
+	afterCollections(time.Time{}, control.collected)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	defer context.AfterFunc(ctx, func() {

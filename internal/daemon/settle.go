@@ -32,15 +32,26 @@ func settle() {
 	}
 }
 
-// afterBursts calls worked whenever one garbage collection follows another
-// closely, which any work that leaves much memory behind brings about.
-func afterBursts(last time.Time, worked func()) {
+// afterCollections calls f after each garbage collection, with the time since the one before.
+func afterCollections(last time.Time, f func(gap time.Duration)) {
 	runtime.AddCleanup(new(*int), func(last time.Time) {
-		if time.Since(last) < time.Second {
-			worked()
-		}
-		afterBursts(time.Now(), worked)
+		f(time.Since(last))
+		afterCollections(time.Now(), f)
 	}, last)
+}
+
+// crowd is the number of goroutines that means a large fleet.
+const crowd = 5000
+
+func (c *Control) collected(gap time.Duration) {
+	// Any work that leaves much memory behind makes one collection follow another.
+	if gap < time.Second {
+		c.Worked()
+	}
+	// What a large fleet's connections hold is never garbage, so the heap need not double it.
+	if runtime.NumGoroutine() > crowd && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 type span struct{ start, end uintptr }

@@ -27,8 +27,12 @@ const (
 	Mine   Kind = "mine"
 )
 
-// memoryBudget is how many packed bytes are also kept decoded. The rest is read from the store when needed.
-const memoryBudget = 8 << 20
+const (
+	// memoryBudget is how many packed bytes are kept in memory. The rest is read from the store when needed.
+	memoryBudget = 32 << 20
+	// decodedBudget is how many of them are kept decoded, which takes several times the room.
+	decodedBudget = 2 << 20
+)
 
 // maxReported bounds a minion's grains, and its mine, as msgpack. Targets decode them.
 const maxReported = 16 << 20
@@ -66,7 +70,9 @@ type slot struct {
 
 type record struct {
 	data *value.Dict
-	size int
+	// packed, unless nil, takes the place of data.
+	packed []byte
+	size   int
 }
 
 // New returns an inventory. Data is read when it is first needed.
@@ -116,7 +122,7 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 	if err := v.opts.Store.Commit(ctx, &g); err != nil {
 		return err
 	}
-	v.remember(slot{kind, id}, data, len(packed), asOf)
+	v.remember(slot{kind, id}, data, packed, asOf)
 	return nil
 }
 
@@ -168,18 +174,26 @@ func (v *Inventory) load(s slot) (*value.Dict, error) {
 	if newer := v.python.read(s, time.UnixMicro(written)); newer != nil {
 		data = newer
 	}
-	v.remember(s, data, len(pack(data)), asOf)
+	v.remember(s, data, pack(data), asOf)
 	return data, nil
 }
 
 func (v *Inventory) recall(s slot) (*value.Dict, bool) {
 	v.mu.RLock()
-	defer v.mu.RUnlock()
 	known, ok := v.memory[s]
-	return known.data, ok
+	v.mu.RUnlock()
+	if known.packed == nil {
+		return known.data, ok
+	}
+	decoded, err := codec.Unpack(known.packed)
+	data, _ := decoded.(*value.Dict)
+	if data != nil {
+		value.Freeze(data)
+	}
+	return data, err == nil
 }
 
-func (v *Inventory) remember(s slot, data *value.Dict, size int, asOf int64) {
+func (v *Inventory) remember(s slot, data *value.Dict, packed []byte, asOf int64) {
 	if data != nil {
 		value.Freeze(data)
 	}
@@ -187,9 +201,14 @@ func (v *Inventory) remember(s slot, data *value.Dict, size int, asOf int64) {
 	defer v.mu.Unlock()
 	v.held -= v.memory[s].size
 	delete(v.memory, s)
-	if v.held+size <= memoryBudget && asOf == v.outdated.Load() {
-		v.memory[s], v.held = record{data, size}, v.held+size
+	kept := record{data: data, size: len(packed)}
+	if v.held+kept.size > memoryBudget || asOf != v.outdated.Load() {
+		return
 	}
+	if v.held += kept.size; v.held > decodedBudget {
+		kept.data, kept.packed = nil, bytes.Clone(packed)
+	}
+	v.memory[s] = kept
 }
 
 // Outdate takes note of a row that another master has written.

@@ -110,3 +110,14 @@ func TestMineHonoursAllowTgt(t *testing.T) {
 		}
 	}
 }
+
+func TestFactsPastTheDecodedBudgetReadTheSame(t *testing.T) {
+	v := New(options(t, "large", "small"))
+	must(t, v.Set(t.Context(), Pillar, "large", value.DictOf("text", string(make([]byte, decodedBudget)))))
+	for _, role := range []string{"web", "db"} {
+		must(t, v.Set(t.Context(), Grains, "small", value.DictOf("role", role)))
+		if grains, err := v.Get(Grains, "small"); err != nil || grains.Text("role") != role || !grains.Frozen() {
+			t.Errorf("got %v, %v; want the role %s, frozen", grains, err, role)
+		}
+	}
+}

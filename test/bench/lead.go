@@ -165,7 +165,10 @@ func waiting(count int, stock bool) func(*site) {
 		s.newSwarm(count, stock)
 		s.startMaster()
 		// Python's master answers only once its workers are up.
-		s.run("salt", "--async", s.swarm.Minions[0].ID, "test.true")
+		s.until("the master", 100*time.Millisecond, func() bool {
+			_, _, err := s.try("salt", "--async", s.swarm.Minions[0].ID, "test.true")
+			return err == nil
+		})
 	}
 }
 

@@ -57,6 +57,7 @@ type bench struct {
 	bin, peer  string
 	chosen     *regexp.Regexp
 	keep, grow bool
+	peerOnly   bool
 	results    []*result
 }
 
@@ -69,6 +70,7 @@ func main() {
 	keep := flag.Bool("keep", false, "keep the labs' directories")
 	grow := flag.Bool("grow", true, "measure some rows again at ten times the size")
 	flag.IntVar(&wantedFleet, "minions", wantedFleet, "the size of the large fleet")
+	peerOnly := flag.Bool("peer-only", false, "measure Python Salt alone")
 	flag.Parse()
 	index := slices.IndexFunc(groups, func(g group) bool { return g.name == *name })
 	chosen, err := regexp.Compile(*rows)
@@ -81,7 +83,7 @@ func main() {
 		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	b := &bench{bin: *bin, peer: os.Getenv("SALT_PEER"), chosen: chosen, keep: *keep, grow: *grow}
+	b := &bench{bin: *bin, peer: os.Getenv("SALT_PEER"), chosen: chosen, keep: *keep, grow: *grow, peerOnly: *peerOnly}
 	err = b.run(ctx, groups[index].stages(), os.Stdout)
 	if stop(); err != nil {
 		log.Fatal(err)
@@ -112,7 +114,9 @@ func (b *bench) run(ctx context.Context, stages []stage, out io.Writer) (err err
 			continue
 		}
 		b.results = append(b.results, results...)
-		err = errors.Join(err, b.runStage(ctx, st, results, false))
+		if !b.peerOnly {
+			err = errors.Join(err, b.runStage(ctx, st, results, false))
+		}
 		if b.peer != "" && !st.brineOnly {
 			err = errors.Join(err, b.runStage(ctx, st, results, true))
 		}

@@ -20,7 +20,7 @@ const wideLead = 10
 func wideStages() []stage {
 	stages := []stage{
 		{prepare: func(s *site) { check(s.Configure(minion)) }, rows: append(masterlessRows(), outputterRows()...)},
-		{prepare: func(s *site) { writeAPI(s); preparePair(s) }, rows: append(apiRows(), pairRows()...)},
+		{prepare: prepareWidePair, rows: append(apiRows(), pairRows()...)},
 		{prepare: joined(100, true), rows: fleetRows()},
 	}
 	for _, st := range stages {
@@ -29,6 +29,15 @@ func wideStages() []stage {
 		}
 	}
 	return stages
+}
+
+func prepareWidePair(s *site) {
+	if s.python { // it would cut a large return short
+		const roomy = "max_event_size: 104857600\n"
+		s.write("master/master.d/events.conf", roomy, minion+"/minion.d/events.conf", roomy)
+	}
+	writeAPI(s)
+	preparePair(s)
 }
 
 func masterlessRows() []row {
