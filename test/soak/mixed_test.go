@@ -44,7 +44,7 @@ func TestMixedLoad(t *testing.T) {
 	t.Logf("seed %d: %d steps in %v", *seed, m.step, *length)
 	gauges.checkFlat(t, daemons...)
 	for _, name := range daemons {
-		const slack = 6
+		const slack = 16 // the beacons and the schedule go on
 		if t.Logf("%s: %d goroutines after one round, %d at the end", name, early[name], late[name]); late[name] > early[name]+slack {
 			t.Errorf("%s leaks goroutines: see %s", name, lab.Path(name+".stacks"))
 		}
@@ -55,6 +55,9 @@ func TestMixedLoad(t *testing.T) {
 func (m *mixer) run(daemons []string, length time.Duration) (gauges history, goroutines map[string]int) {
 	must(m.T, m.lab.StartMaster())
 	must(m.T, m.lab.Join(m.ids...))
+	if length > 0 {
+		m.fillCaches()
+	}
 	gauges, goroutines = history{}, map[string]int{}
 	steps := []func(id string){m.sendEvent, m.sendEvent, m.applyStates, m.orchestrate, m.editPillar, m.editWatchedFile, m.editRules, m.changeKeys, m.inspect}
 	for began := time.Now(); len(gauges) == 0 || time.Since(began) < length; {
@@ -77,6 +80,21 @@ func (m *mixer) run(daemons []string, length time.Duration) (gauges history, gor
 		goroutines[name] = m.endAndCount(name)
 	}
 	return gauges, goroutines
+}
+
+// fillCaches runs more jobs than either daemon remembers. At the pace of the load that would take an hour, and look like a leak.
+func (m *mixer) fillCaches() {
+	const rounds, jobs = 20, 500
+	for round := range rounds {
+		id := m.ids[round%len(m.ids)]
+		m.command("", harness.Master, "salt-run", "event.send", "fill", fmt.Sprintf("{to: %s, round: %d, jobs: %d}", id, round, jobs))
+		last := fmt.Appendf(nil, `"return": "fill-%d-%d"`, round, jobs-1)
+		must(m.T, harness.Until(string(last), func() bool {
+			log, _ := os.ReadFile(m.lab.Path("events.log"))
+			return bytes.Contains(log, last)
+		}))
+	}
+	must(m.T, os.Truncate(m.lab.Path("events.log"), 0))
 }
 
 // endAndCount has Go print the daemon's goroutines, and moves that out of the log, where it would read as a crash.
@@ -140,6 +158,7 @@ func (m *mixer) editRules(id string) {
 // changeKeys lets a new minion in, uses it, and deletes its key. It keeps one private key, which is slow to make.
 func (m *mixer) changeKeys(string) {
 	id := fmt.Sprint("guest", m.step)
+	must(m.T, os.RemoveAll(m.lab.Path("guest/root/var")))
 	must(m.T, m.lab.Configure("guest"))
 	must(m.T, m.lab.Write("guest/minion.d/id.conf", "id: "+id+"\n"))
 	must(m.T, m.lab.Launch("guest"))
