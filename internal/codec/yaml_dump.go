@@ -27,6 +27,7 @@ const (
 type YAMLOptions struct {
 	Flow          Flow
 	SortKeys      bool
+	KeepOrdered   bool // exempts ordered dicts from SortKeys
 	Indent        int  // 2 to 9; anything else means 2
 	Width         int  // where long lines fold: zero means 80, negative never
 	ASCII         bool // allow_unicode=False
@@ -95,7 +96,7 @@ func (e *emitter) node(v any, at place) {
 	case *value.List:
 		e.sequence(t.Items(), at)
 	case *value.Dict:
-		if e.SortKeys {
+		if e.SortKeys && (!e.KeepOrdered || !t.Ordered()) {
 			t = t.Sorted()
 		}
 		e.mapping(t)

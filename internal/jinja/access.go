@@ -23,7 +23,9 @@ func (s *State) attribute(object any, name string, key any) any {
 // item is object[key]: an item first, then a method or attribute.
 func (s *State) item(object, key any) any {
 	plain, tainted := s.open(s.defined(object))
-	key = unmarked(key)
+	if key = unmarked(key); !indexable(object) {
+		return s.Undefined(object.(*view).kind() + " object has no element " + s.Str(key))
+	}
 	v, ok := s.ownItem(plain, key)
 	if name, named := key.(string); named && !ok {
 		v, ok = s.ownAttribute(object, name)

@@ -80,6 +80,9 @@ func (s *State) print(v any, st *statement) {
 	if show == nil {
 		show = value.Str
 	}
+	if dict, ok := v.(*value.Dict); ok { // a list prints an undefined item, as in Salt
+		s.RequireDefined(dict)
+	}
 	s.write(s.formOf(v, show), st.line, false)
 }
 

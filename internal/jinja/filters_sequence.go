@@ -10,7 +10,12 @@ import (
 
 func sequenceFilters() Library {
 	l := Library{}
-	l.Add("length(obj)", Shallow, func(c *Call) any { return c.Len(c.Args[0]) }, "count")
+	l.Add("length(obj)", Shallow, func(c *Call) any {
+		if c.Lazy() == "generator" {
+			c.Fail("object of type 'generator' has no len(); put | list before | length")
+		}
+		return c.Len(c.Args[0])
+	}, "count")
 	l.Add("list(value)", 0, func(c *Call) any { return c.Each(0) })
 	for name, index := range map[string]func(int) int{
 		"first": func(int) int { return 0 }, "last": func(n int) int { return n - 1 }, "random": rand.IntN,

@@ -27,8 +27,8 @@ func valueFilters() Library {
 		}
 		return c.signed("+", c.Args[0])
 	})
-	l.Add("float(value, default=None)", 0, func(c *Call) any {
-		if f, ok := c.float(0); ok || c.Args[1] == nil {
+	l.Add("float(value, default=0.0)", 0, func(c *Call) any {
+		if f, ok := c.float(0); ok {
 			return f
 		}
 		return c.Args[1]

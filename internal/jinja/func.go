@@ -39,7 +39,7 @@ type Library map[string]*Func
 
 // Def makes a function from a signature as Python writes it, such as
 // "center(text, width=80, *rest, **keywords)". Defaults are None, True, False,
-// integers and quoted strings without ", " in them.
+// numbers and quoted strings without ", " in them.
 func Def(signature string, traits Trait, run func(*Call) any) *Func {
 	name, params, _ := strings.Cut(strings.TrimSuffix(signature, ")"), "(")
 	f := &Func{name: name, traits: traits, run: run}
@@ -68,6 +68,9 @@ func literal(text string) any {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return n
 	}
+	if f, err := strconv.ParseFloat(text, 64); err == nil {
+		return f
+	}
 	return strings.Trim(text, "'")
 }
 
@@ -92,6 +95,7 @@ type Call struct {
 
 	fn                         *Func
 	input                      *marked // the first argument, if it was marked
+	lazy                       *view   // the first argument, if it was a view
 	untrusted, othersUntrusted bool
 }
 
@@ -188,6 +192,7 @@ func (c *Call) prepareArguments() *Undefined {
 		first = m.text
 	}
 	c.input, _ = first.(*marked)
+	c.lazy, _ = first.(*view)
 	plain, tainted := c.open(first)
 	c.Args[0], c.untrusted = plain, c.untrusted || tainted
 	if traits&Shallow != 0 && (c.tainted == nil || traits&isMethod != 0) {

@@ -41,7 +41,9 @@ func (s *State) runLoop(st *statement, source any, outer *scope, depth int) jump
 		inner.clear()
 		s.assign(st.target, l.item(s, l.index), inner)
 		inner.set("loop", l)
-		if ran = true; s.run(st.body, inner) == jumpBreak {
+		ended := s.run(st.body, inner)
+		// In Jinja2, else runs unless the body has once reached its end.
+		if ran = ran || ended == jumpNone; ended == jumpBreak {
 			break
 		}
 	}

@@ -23,7 +23,8 @@ var methods struct {
 
 func methodOf(receiver any, name string) *Func {
 	methods.Do(func() {
-		methods.methodTables = methodTables{textMethods(), bytesMethods(), listMethods(), dictMethods(), setMethods(), timeMethods()}
+		text := textMethods()
+		methods.methodTables = methodTables{text, bytesMethods(text), listMethods(), dictMethods(), setMethods(), timeMethods()}
 	})
 	switch t := receiver.(type) {
 	case string:
@@ -62,12 +63,13 @@ func (c *Call) splice(from, to int, items ...any) any {
 	return nil
 }
 
-func (c *Call) indexOf(wanted any) int {
-	i := c.position(c.Each(0), wanted)
+func (c *Call) indexOf(wanted, start, stop any) int {
+	b := c.sliceBounds(c.list().Len(), start, stop, nil)
+	i := c.position(c.Each(0)[b.start:b.start+b.count], wanted)
 	if i < 0 {
 		c.Fail("%s is not in list", value.Repr(wanted))
 	}
-	return i
+	return b.start + i
 }
 
 func listMethods() Library {
@@ -80,7 +82,7 @@ func listMethods() Library {
 		return c.splice(at, at, c.Args[2])
 	})
 	l.Add("remove(self, item)", changes, func(c *Call) any {
-		at := c.indexOf(c.Args[1])
+		at := c.indexOf(c.Args[1], nil, nil)
 		return c.splice(at, at+1)
 	})
 	l.Add("pop(self, index=-1)", changes, func(c *Call) any {
@@ -101,7 +103,7 @@ func listMethods() Library {
 		return nil
 	})
 	l.Add("copy(self)", reads, func(c *Call) any { c.ReserveItems(c.list().Len()); return c.list().Copy() })
-	l.Add("index(self, item)", reads, func(c *Call) any { return c.indexOf(c.Args[1]) })
+	l.Add("index(self, item, start=None, stop=None)", reads, func(c *Call) any { return c.indexOf(c.Args[1], c.Args[2], c.Args[3]) })
 	l.Add("count(self, item)", reads, func(c *Call) any {
 		c.Spend(c.list().Len())
 		return len(slices.DeleteFunc(slices.Clone(c.Each(0)), func(v any) bool { return !c.Equal(v, c.Args[1]) }))
@@ -185,19 +187,6 @@ func dictMethods() Library {
 	for _, name := range []string{"keys", "values", "items"} {
 		l.asView(view{name: "dict_" + name}, name)
 	}
-	return l
-}
-
-func setMethods() Library {
-	l := Library{}
-	part := func(c *Call, inOther bool) *Set {
-		return c.Args[0].(*Set).Select(c.State, c.NewSet(c.Each(1)), inOther)
-	}
-	l.Add("union(self, other)", isMethod, func(c *Call) any { return c.NewSet(slices.Concat(c.Each(0), c.Each(1))) })
-	l.Add("intersection(self, other)", isMethod, func(c *Call) any { return part(c, true) })
-	l.Add("difference(self, other)", isMethod, func(c *Call) any { return part(c, false) })
-	l.Add("issubset(self, other)", isMethod, func(c *Call) any { return !c.Truth(part(c, false)) })
-	l.Add("isdisjoint(self, other)", isMethod, func(c *Call) any { return !c.Truth(part(c, true)) })
 	return l
 }
 

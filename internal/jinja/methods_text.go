@@ -29,7 +29,12 @@ func textMethods() Library {
 		})
 	}
 	for name, align := range map[string]byte{"ljust": '<', "rjust": '>', "center": 'c'} {
-		l.Add(name+"(self, width, fillchar=' ')", isMethod, func(c *Call) any { return c.pad(c.String(0), c.Int(1), align, c.String(2)) })
+		l.Add(name+"(self, width, fillchar=' ')", isMethod, func(c *Call) any {
+			if c.Len(c.String(2)) != 1 {
+				c.Fail("The fill character must be exactly one character long")
+			}
+			return c.pad(c.String(0), c.Int(1), align, c.String(2))
+		})
 	}
 	l.Add("zfill(self, width)", isMethod, func(c *Call) any { return c.pad(c.String(0), c.Int(1), '=', "0") })
 	l.Add("removeprefix(self, prefix)", isMethod, func(c *Call) any { return strings.TrimPrefix(c.String(0), c.String(1)) })
@@ -37,7 +42,9 @@ func textMethods() Library {
 	l.Add("replace(self, old, new, count=-1)", isMethod, func(c *Call) any { return c.replace(c.String(0), c.String(1), c.String(2), c.Int(3)) })
 	l.Add("format(self, *args, **kwargs)", isMethod, func(c *Call) any { return c.format(c.String(0), c.Rest, c.Keywords) })
 	l.Add("format_map(self, mapping)", isMethod, func(c *Call) any { return c.format(c.String(0), nil, c.Dict(1)) })
-	l.Add("encode(self, encoding='utf-8', errors='strict')", isMethod, func(c *Call) any { return value.Bytes(c.encodable()) })
+	l.Add("encode(self, encoding='utf-8', errors='strict')", isMethod, encode)
+	l.Add("expandtabs(self, tabsize=8)", isMethod, expandTabs)
+	addTranslation(l)
 	l.Add("join(self, items)", isMethod, func(c *Call) any {
 		for i, item := range c.Each(1) {
 			if !isString(c.defined(item)) {
@@ -50,22 +57,6 @@ func textMethods() Library {
 	addSearching(l)
 	addClasses(l)
 	return l
-}
-
-func bytesMethods() Library {
-	l := Library{}
-	l.Add("decode(self, encoding='utf-8', errors='strict')", isMethod, func(c *Call) any { return c.encodable() })
-	return l
-}
-
-// encodable returns the receiver, if it is the same as text and as bytes in the encoding.
-func (c *Call) encodable() string {
-	text, encoding := c.Binary(0), strings.ToLower(c.String(1))
-	ascii := !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
-	if !ascii && encoding != "utf-8" && encoding != "utf8" || !utf8.ValidString(text) || strings.Contains(encoding, "16") || strings.Contains(encoding, "32") {
-		c.Fail("the text cannot be converted as '%s'; only UTF-8 and ASCII are supported", encoding)
-	}
-	return text
 }
 
 func upper(text string) string { return strings.ToUpper(strings.ReplaceAll(text, "ß", "SS")) }
@@ -280,4 +271,52 @@ func addClasses(l Library) {
 	} {
 		l.Add(name+"(self)", isMethod, func(c *Call) any { return holds(c.String(0)) })
 	}
+}
+
+func expandTabs(c *Call) any {
+	var out strings.Builder
+	column := 0
+	for _, r := range c.String(0) {
+		switch {
+		case r == '\t' && c.Int(1) > 0:
+			out.WriteString(c.repeatText(" ", c.Int(1)-column%c.Int(1)))
+			column = 0
+		case r != '\t':
+			if out.WriteRune(r); r == '\n' || r == '\r' {
+				column = -1
+			}
+			column++
+		}
+	}
+	return out.String()
+}
+
+func addTranslation(l Library) {
+	l.Add("maketrans(self, x, y, z='')", isMethod, func(c *Call) any {
+		table, from, to := value.NewDict(0), []rune(c.String(1)), []rune(c.String(2))
+		if len(from) != len(to) {
+			c.Fail("the first two maketrans arguments must have equal length")
+		}
+		for i, r := range from {
+			table.Set(int64(r), int64(to[i]))
+		}
+		for _, r := range c.String(3) {
+			table.Set(int64(r), nil)
+		}
+		return table
+	})
+	l.Add("translate(self, table)", isMethod, func(c *Call) any {
+		var out strings.Builder
+		for _, r := range c.String(0) {
+			replacement, found := c.Dict(1).Lookup(int64(r))
+			if code, ok := replacement.(int64); ok {
+				out.WriteRune(rune(code))
+			} else if !found {
+				out.WriteRune(r)
+			} else if replacement != nil {
+				out.WriteString(c.repeatText(c.Str(replacement), 1))
+			}
+		}
+		return out.String()
+	})
 }

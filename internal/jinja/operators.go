@@ -32,6 +32,11 @@ func (s *State) Operate(operator string, a, b any) any {
 	if keys, ok := a.(*view); ok && keys.name == "dict_keys" && operator == "-" {
 		left = s.NewSet(keys.list.Items())
 	}
+	for _, operand := range []any{a, b} {
+		if lazy, ok := operand.(*view); ok && operator == "+" {
+			s.Fail("unsupported operand type for +: '%s'; put | list after it", lazy.kind())
+		}
+	}
 	result := s.combine(operator, left, right)
 	if result == nil {
 		if operator == "+" && (isString(left) || isList(left)) {

@@ -16,7 +16,6 @@ func predicates() Library {
 		"true": func(v any) bool { return v == true }, "false": func(v any) bool { return v == false },
 		"integer": func(v any) bool { return isInteger(v) && !is[bool](v) }, "float": isFloat, "number": isNumber,
 		"string": isString, "mapping": is[*value.Dict], "escaped": is[*module],
-		"sequence": func(v any) bool { return isIterable(v) && !is[value.Foreign](v) },
 		"callable": func(v any) bool { return is[*Func](v) || is[callable](v) || isUndefined(v) },
 	} {
 		l.Add(name+"(value)", Transparent, func(c *Call) any { return holds(unmarked(c.Args[0])) })
@@ -28,6 +27,10 @@ func predicates() Library {
 			return c.holds(operator, unmarked(c.Args[0]), unmarked(c.Args[1]))
 		}, names...)
 	}
+	l.Add("sequence(value)", Transparent, func(c *Call) any {
+		v := unmarked(c.Args[0])
+		return isIterable(v) && !is[value.Foreign](v) && indexable(c.Args[0])
+	})
 	remainder := func(c *Call, divisor any, want int64) bool { return c.Equal(c.Operate("%", c.Args[0], divisor), want) }
 	l.Add("odd(value)", 0, func(c *Call) any { return remainder(c, int64(2), 1) })
 	l.Add("even(value)", 0, func(c *Call) any { return remainder(c, int64(2), 0) })

@@ -235,6 +235,12 @@ func (s *State) holds(operator string, a, b any) bool {
 	case "not in":
 		return !s.Contains(b, a)
 	}
+	if is[*Set](a) && is[*Set](b) {
+		if operator[0] == '>' {
+			a, b = b, a
+		}
+		return !s.Truth(a.(*Set).Select(s, b.(*Set), false)) && (len(operator) == 2 || s.Len(a) < s.Len(b))
+	}
 	if isNaN(a) || isNaN(b) {
 		return false
 	}
@@ -252,7 +258,7 @@ func Export(v any) any {
 		}
 		return list
 	case *value.Dict:
-		dict := value.NewDict(t.Len())
+		dict := t.Copy()
 		for key, item := range t.All() {
 			dict.Set(key, Export(item))
 		}

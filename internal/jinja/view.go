@@ -40,3 +40,28 @@ func (l Library) asView(model view, names ...string) {
 		}
 	}
 }
+
+// kind is the name of the view's type in Python.
+func (v *view) kind() string {
+	switch {
+	case v.generator:
+		return "generator"
+	case v.label != "":
+		return "range"
+	}
+	return v.name
+}
+
+// Lazy names the type of the first argument, if it only stands in for a generator, a range or a view of a dict.
+func (c *Call) Lazy() string {
+	if c.lazy == nil {
+		return ""
+	}
+	return c.lazy.kind()
+}
+
+// indexable is false for the views that have no items by position.
+func indexable(v any) bool {
+	lazy, ok := v.(*view)
+	return !ok || lazy.label != ""
+}

@@ -16,6 +16,7 @@ func (j *job) variables() *value.Dict {
 	vars.Set("salt", &functions{job: j})
 	vars.Set("grains", orEmpty(j.call.Grains))
 	vars.Set("pillar", orEmpty(j.call.Pillar))
+	vars.Set("proxy", value.NewDict(0))
 	vars.Set("opts", orEmpty(j.call.Opts))
 	vars.Set("saltenv", j.req.Saltenv)
 	vars.Set("sls", j.req.SLS)
@@ -58,7 +59,9 @@ func addPaths(vars *value.Dict, file, sls string) {
 
 func addGlobals(env *jinja.Env) {
 	l := env.Globals
-	l["odict"] = l["dict"]
+	l.Add("odict(*source, **entries)", 0, func(c *jinja.Call) any {
+		return c.Invoke(l["dict"], c.Rest, c.Keywords).(*value.Dict).MarkOrdered()
+	})
 	l.Add("raise(msg)", 0, func(c *jinja.Call) any {
 		c.Check(errors.New(c.Text(0)))
 		return nil
@@ -73,6 +76,9 @@ func addGlobals(env *jinja.Env) {
 }
 
 func isList(c *jinja.Call) any {
+	if c.Lazy() != "" {
+		return false
+	}
 	list, ok := c.Args[0].(*value.List)
 	return ok && !list.IsTuple()
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ type Document struct {
 
 	text  string
 	spans jinja.Spans
+	// spliced undoes spliceMappings in a string; it is nil if that was not needed.
+	spliced *strings.Replacer
 }
 
 // bareMark ends a string with placeholders that was written without quotes. It
@@ -29,22 +32,60 @@ func (d *Document) Text() string { return d.spans.Expand(d.text) }
 
 // Expand puts the untrusted text into a string of Data, and never changes its type.
 func (d *Document) Expand(text string) string {
+	if d.spliced != nil {
+		text = d.spliced.Replace(text)
+	}
 	return d.spans.Expand(strings.ReplaceAll(text, bareMark, ""))
 }
 
 func (d *Document) parse(format, text string) (any, error) {
 	switch {
 	case d.spans.In(text): // JSON is YAML too
-		return codec.LoadYAMLMarking(text, func(scalar string) string {
-			if d.spans.In(scalar) {
-				return scalar + bareMark
-			}
-			return scalar
-		})
+		data, err := codec.LoadYAMLMarking(text, d.markBare)
+		if err == nil {
+			return data, nil
+		}
+		if data, retryErr := codec.LoadYAMLMarking(d.spliceMappings(text), d.markBare); retryErr == nil {
+			return data, nil
+		}
+		return nil, err
 	case format == "json" && strings.TrimSpace(text) != "":
 		return codec.LoadJSON(text)
 	}
 	return codec.LoadYAML(text)
+}
+
+func (d *Document) markBare(scalar string) string {
+	if d.spans.In(scalar) {
+		return scalar + bareMark
+	}
+	return scalar
+}
+
+// blockMapping returns the dict that form stands for, if it is spelled in YAML's block style.
+func (d *Document) blockMapping(form string) *value.Dict {
+	span := d.spans.Only(strings.TrimSuffix(form, bareMark))
+	if span == nil || !span.Encoded || strings.HasPrefix(span.Text, "{") {
+		return nil
+	}
+	dict, _ := span.Value.(*value.Dict)
+	return dict
+}
+
+// spliceMappings lets a block mapping on a line of its own stand among other
+// keys, by making its placeholder both a key and that key's value.
+func (d *Document) spliceMappings(text string) string {
+	var out strings.Builder
+	var undo []string
+	for line := range strings.Lines(text) {
+		if form := strings.TrimSpace(line); d.blockMapping(form) != nil {
+			line = strings.Replace(line, form, form+": "+form, 1)
+			undo = append(undo, form+": "+form, form)
+		}
+		out.WriteString(line)
+	}
+	d.spliced = strings.NewReplacer(undo...)
+	return out.String()
 }
 
 // Holds reports whether a part of Data has untrusted text in it.
@@ -110,25 +151,39 @@ func (d *Document) Fill(v any) (any, error) {
 func (d *Document) fillDict(source *value.Dict) (any, error) {
 	dict := value.NewDict(source.Len())
 	for key, item := range source.All() {
-		if form, ok := key.(string); ok {
-			key = d.fillText(form)
-		}
-		if !value.Hashable(key) || dict.Has(key) {
-			return nil, fmt.Errorf("found conflicting or unacceptable key '%s'", value.Str(key))
-		}
 		filled, err := d.Fill(item)
 		if err != nil {
 			return nil, err
 		}
-		dict.Set(key, filled)
+		form, isText := key.(string)
+		if isText && key == item && d.blockMapping(form) != nil && strings.HasSuffix(form, bareMark) {
+			for key, item := range filled.(*value.Dict).All() {
+				err = cmp.Or(err, setNew(dict, key, item))
+			}
+		} else if isText {
+			err = setNew(dict, d.fillText(form), filled)
+		} else {
+			err = setNew(dict, key, filled)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return dict, nil
+}
+
+func setNew(dict *value.Dict, key, item any) error {
+	if !value.Hashable(key) || dict.Has(key) {
+		return fmt.Errorf("found conflicting or unacceptable key '%s'", value.Str(key))
+	}
+	dict.Set(key, item)
+	return nil
 }
 
 func (d *Document) fillText(form string) any {
 	form, bare := strings.CutSuffix(form, bareMark)
 	if !bare {
-		return d.spans.Expand(form)
+		return d.Expand(form)
 	}
 	if span := d.spans.Only(form); span != nil && span.Encoded {
 		return value.Clone(span.Value)

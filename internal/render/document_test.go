@@ -68,3 +68,14 @@ func BenchmarkReaction(b *testing.B) {
 		}
 	}
 }
+
+func TestEventMappingAmongOtherKeys(t *testing.T) {
+	const text = "p:\n  own: 1\n  {{ data.keyed | yaml(False) | indent(2) }}\n  note: |-\n    {{ data.keyed | yaml(False) }}\n"
+	data, err := New(Options{}).Data(t.Context(), fn.Call{}, reaction(text, "a: b"))
+	if got, want := value.Repr(data), `{'p': {'own': 1, 'a: b': 1, 'note': "'a: b': 1"}}`; err != nil || got != want {
+		t.Errorf("got %s, %v\nwant %s", got, err, want)
+	}
+	if data, err := New(Options{}).Data(t.Context(), fn.Call{}, reaction(text, "own")); err == nil {
+		t.Errorf("an event replaced the author's key: %v", data)
+	}
+}

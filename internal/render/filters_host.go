@@ -84,11 +84,20 @@ func dateOf(c *jinja.Call) time.Time {
 	if seconds, ok := jinja.ParseFloat(c.Text(0)); ok {
 		return time.UnixMicro(int64(seconds * 1e6))
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly, "2006/01/02"} {
+	for _, layout := range dateLayouts() {
 		if t, err := time.ParseInLocation(layout, c.Text(0), time.Local); err == nil {
 			return t
 		}
 	}
 	c.Fail("Unable to parse %s as a date", value.Repr(c.Args[0]))
 	return time.Time{}
+}
+
+// dateLayouts are the common ones of timelib, which Salt uses where it is installed.
+func dateLayouts() []string {
+	layouts := []string{time.RFC3339, time.RFC1123Z, time.RFC1123, time.ANSIC, time.UnixDate}
+	for _, date := range []string{"2006-1-2", "2006/1/2", "1/2/2006", "2.1.2006", "Jan 2 2006", "Jan 2, 2006", "January 2 2006", "January 2, 2006", "2 Jan 2006", "2 January 2006"} {
+		layouts = append(layouts, date, date+"T15:04:05", date+" 15:04:05", date+" 15:04")
+	}
+	return layouts
 }

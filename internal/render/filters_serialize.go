@@ -54,6 +54,9 @@ func addSerializers(env *jinja.Env) {
 }
 
 func jsonOptions(c *jinja.Call, sortKeys, indent int) codec.JSONOptions {
+	if kind := c.Lazy(); kind != "" {
+		c.Fail("Object of type %s is not JSON serializable", kind)
+	}
 	opts := codec.JSONOptions{SortKeys: c.Bool(sortKeys), Multiline: c.Args[indent] != nil}
 	if opts.Multiline {
 		opts.Indent = min(c.Int(indent), 64)
@@ -70,7 +73,7 @@ func encodeJSON(c *jinja.Call, text string) any {
 }
 
 func encodeYAML(c *jinja.Call, data any) any {
-	opts := codec.YAMLOptions{SortKeys: true}
+	opts := codec.YAMLOptions{SortKeys: true, KeepOrdered: true}
 	if c.Args[1] == nil {
 		opts.Flow = codec.FlowLeaves
 	} else if c.Bool(1) {

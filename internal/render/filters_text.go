@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -40,7 +41,11 @@ func addTextFilters(env *jinja.Env) {
 		_, ok := jinja.ParseInt(text, 16)
 		return ok
 	})
-	l.Add("to_num(text)", 0, toNumber, "str_to_num")
+	l.Add("to_num(text)", 0, func(c *jinja.Call) any { return toNumber(c.Args[0]) }, "str_to_num")
+	l.Add("mysql_to_dict(data, key)", 0, tableRows)
+	l.Add("check_whitelist_blacklist(value, whitelist=None, blacklist=None)", 0, func(c *jinja.Call) any {
+		return (!c.Bool(1) || listed(c, 1)) && (!c.Bool(2) || !listed(c, 2))
+	})
 	l.Add("to_bool(val)", 0, toBool)
 	l.Add("human_to_bytes(size, default_unit='B', handle_metric=False)", 0, humanToBytes)
 	l.Add("to_snake_case(camel_input)", 0, snakeCase)
@@ -74,8 +79,12 @@ func shellQuote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'"
 }
 
-func toNumber(c *jinja.Call) any {
-	if text, ok := c.Args[0].(string); ok {
+func toNumber(v any) any {
+	if f, ok := v.(float64); ok && !math.IsNaN(f) && !math.IsInf(f, 0) {
+		n, _ := big.NewFloat(f).Int(nil)
+		return n
+	}
+	if text, ok := v.(string); ok {
 		if n, ok := jinja.ParseInt(text, 10); ok {
 			return n
 		}
@@ -83,7 +92,7 @@ func toNumber(c *jinja.Call) any {
 			return f
 		}
 	}
-	return c.Args[0]
+	return v
 }
 
 func toBool(c *jinja.Call) any {
@@ -92,7 +101,9 @@ func toBool(c *jinja.Call) any {
 		return t == "1" || strings.EqualFold(t, "yes") || strings.EqualFold(t, "true")
 	case int64, *big.Int:
 		return c.Compare(t, int64(0)) > 0
-	case float64:
+	case *value.List:
+		return !t.IsTuple() && t.Len() > 0
+	case float64, *jinja.Undefined:
 		return false
 	}
 	return c.Bool(0)
@@ -194,4 +205,49 @@ func addRegexps(env *jinja.Env) {
 		c.Check(err)
 		return text
 	})
+}
+
+// listed reports whether the first argument matches a glob or regular expression of another.
+func listed(c *jinja.Call, i int) bool {
+	expressions := c.Args[i : i+1]
+	if isCollection(c.Args[i]) {
+		expressions = c.Each(i)
+	}
+	return slices.ContainsFunc(expressions, func(expression any) bool {
+		if pattern.MatchGlob(c.Str(expression), c.Text(0)) {
+			return true
+		}
+		re, err := pattern.Compile(`\A`+c.Str(expression)+`\Z`, 0)
+		if err != nil { // it was meant as a glob
+			return false
+		}
+		match, err := re.Match(c.Text(0))
+		c.Check(err)
+		return match != nil
+	})
+}
+
+// tableRows reads the lines that the mysql command prints, and gives each row under its value in one column.
+func tableRows(c *jinja.Call) any {
+	var columns []string
+	rows := value.NewDict(0)
+	for _, line := range c.Each(0) {
+		cells := strings.Split(c.Str(line), "|")
+		if len(cells) < 2 || strings.HasPrefix(cells[0], "+") {
+			continue
+		}
+		if cells = cells[1 : len(cells)-1]; columns == nil {
+			columns = cells
+			continue
+		}
+		row := value.NewDict(len(columns))
+		for i := range min(len(columns), len(cells)) {
+			row.Set(strings.TrimSpace(columns[i]), toNumber(strings.TrimSpace(cells[i])))
+		}
+		if !row.Has(c.Key(c.Args[1])) {
+			c.Fail("KeyError: %s", value.Repr(c.Args[1]))
+		}
+		rows.Set(row.Get(c.Args[1]), row)
+	}
+	return rows
 }

@@ -77,6 +77,9 @@ func callSalt(c *jinja.Call, name string, args []any, kwargs *value.Dict) any {
 		c.RequireDefined(value.ListFrom(args))
 		c.RequireDefined(kwargs)
 	}
+	if len(args) > 0 && strings.HasSuffix(name, ".get") {
+		c.RequireDefined(args[0])
+	}
 	result, err := j.opts.Funcs.Call(j.ctx, call, name, args, kwargs)
 	if err != nil {
 		c.RequireDefined(value.ListFrom(args))

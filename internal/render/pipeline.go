@@ -49,6 +49,9 @@ func depthOf(ctx context.Context) int {
 	return depth
 }
 
+// Names lists the renderers.
+func Names() []string { return []string{"gpg", "jinja", "json", "yaml"} }
+
 const byteOrderMark = "\ufeff"
 
 // Data runs the pipeline that the first line names, or else the default one.
@@ -121,7 +124,7 @@ func (j *job) stages() ([]string, error) {
 		switch option = strings.TrimSpace(option); {
 		case len(j.opts.Allowed) > 0 && !slices.Contains(j.opts.Allowed, name) || slices.Contains(j.opts.Denied, name):
 			j.opts.Log.Warn("the configuration disallows a renderer, so it is skipped", "renderer", name, "file", j.req.name())
-		case !slices.Contains([]string{"jinja", "yaml", "json", "gpg"}, name):
+		case !slices.Contains(Names(), name):
 			return nil, j.failure(0, fmt.Errorf("the renderer '%s' is not supported; there are jinja, yaml, json and gpg", name))
 		case name == "jinja" && option != "" && option != "-s":
 			return nil, j.failure(0, fmt.Errorf("unknown renderer option: %s", option))
@@ -168,6 +171,9 @@ func (j *job) runStage(name string, doc *Document) (err error) {
 	}
 	if !value.Truth(doc.Data) {
 		doc.Data = value.NewDict(0)
+	}
+	if name == "yaml" {
+		value.MarkOrdered(doc.Data)
 	}
 	return nil
 }

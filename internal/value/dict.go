@@ -17,6 +17,7 @@ type Dict struct {
 	index   []uint32
 	deleted int
 	frozen  bool
+	ordered bool
 }
 
 type entry struct {
@@ -271,5 +272,5 @@ func (d *Dict) Copy() *Dict {
 	if d == nil {
 		return &Dict{}
 	}
-	return &Dict{entries: slices.Clone(d.entries), index: slices.Clone(d.index), deleted: d.deleted}
+	return &Dict{entries: slices.Clone(d.entries), index: slices.Clone(d.index), deleted: d.deleted, ordered: d.ordered}
 }

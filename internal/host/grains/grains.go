@@ -83,6 +83,8 @@ func (c collector) identity() {
 	}
 	c.Set("saltversion", strconv.Itoa(saltMajor)+"."+strconv.Itoa(saltMinor))
 	c.Set("saltversioninfo", value.ListOf(saltMajor, saltMinor))
+	// Formulas choose between the packages of Python 2 and 3 by this grain.
+	c.Set("pythonversion", value.ListOf(3, 11, 0, "final", 0))
 }
 
 func (c collector) kernel() {

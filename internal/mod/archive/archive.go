@@ -45,6 +45,7 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("archive.tar", "Run tar.", runTar),
 		fn.Def("archive.gzip", "Compress a file with gzip.", compressor("gzip")),
 		fn.Def("archive.gunzip", "Decompress a file with gunzip.", compressor("gunzip")),
+		fn.Def("archive.zip", "Make a ZIP file.", makeZip),
 		fn.Def("archive.cmd_zip", "Make a ZIP file with zip.", runZip),
 	}
 }

@@ -50,7 +50,7 @@ func (m *Module) Funcs() []fn.Func {
 	for i := range funcs {
 		funcs[i] = funcs[i].PrintedBy("highstate")
 	}
-	return append(funcs,
+	return append(append(funcs, m.requestFuncs()...),
 		fn.Def("state.high", "Apply high data.", listProblems(m.high)),
 		fn.Def("state.low", "Apply one chunk of low data.", listProblems(m.low)),
 		fn.Def("state.orchestrate", "Run an orchestration on a masterless minion.", m.orchestrate),

@@ -9,6 +9,7 @@ import (
 	"brine/internal/bind"
 	"brine/internal/fn"
 	"brine/internal/pattern"
+	"brine/internal/render"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -56,6 +57,7 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("sys.list_state_modules", "List state modules.", m.states.modules),
 		fn.Def("sys.state_argspec", "Return the signatures of state functions.", m.states.argspec),
 		fn.Def("test.providers", "Map each execution module to its provider, which in Brine has the same name.", m.funcs.providers),
+		fn.Def("sys.list_renderers", "List renderers.", renderers),
 	}
 }
 
@@ -132,4 +134,12 @@ func (c catalogue) argspec(_ context.Context, _ fn.Call, a argspecArgs) (*value.
 		))
 	}
 	return specs, nil
+}
+
+func renderers(_ context.Context, _ fn.Call, a struct {
+	Globs []string `salt:",args" doc:"None means all."`
+}) ([]string, error) {
+	return slices.DeleteFunc(render.Names(), func(name string) bool {
+		return len(a.Globs) > 0 && !slices.ContainsFunc(a.Globs, func(glob string) bool { return pattern.MatchGlob(glob, name) })
+	}), nil
 }

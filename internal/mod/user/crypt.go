@@ -108,3 +108,12 @@ func cryptEncode(digest []byte) string {
 	}
 	return string(text)
 }
+
+// shadowHash is genPassword with the salt first, and a random password if none is given.
+func shadowHash(ctx context.Context, call fn.Call, a struct {
+	CryptSalt string  `salt:"crypt_salt" doc:"By default, a random one."`
+	Password  *string `salt:"password" doc:"By default, a random one."`
+	Algorithm string  `salt:"algorithm" default:"sha512" doc:"sha512 or sha256."`
+}) (string, error) {
+	return genPassword(ctx, call, genArgs{*cmp.Or(a.Password, new(rand.Text())), a.CryptSalt, a.Algorithm})
+}

@@ -39,6 +39,7 @@ func shadowFuncs() []fn.Func {
 			return unset, nil
 		}),
 		fn.Def("shadow.gen_password", "Hash a password for shadow.set_password.", genPassword),
+		fn.Def("random.shadow_hash", "Return the hash of a password, for /etc/shadow.", shadowHash),
 		fn.Def("shadow.set_password", "Set a user's password hash.", func(ctx context.Context, _ fn.Call, a passwordArgs) (bool, error) {
 			return true, setHash(ctx, a.Name, a.Password)
 		}),
