@@ -14,6 +14,7 @@ func htmlFilters() Library {
 	l.Add("striptags(value)", 0, func(c *Call) any {
 		return html.UnescapeString(strings.Join(strings.Fields(without(without(c.Text(0), "<!--", "-->"), "<", ">")), " "))
 	})
+	l.Add("urlize(value, trim_url_limit=None, nofollow=False, target=None)", 0, urlize)
 	l.Add("urlencode(value)", 0, urlEncode)
 	l.Add("xmlattr(d, autospace=True)", 0, func(c *Call) any {
 		var out strings.Builder

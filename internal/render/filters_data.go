@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"brine/internal/jinja"
+	"brine/internal/jmespath"
 	"brine/internal/value"
 )
 
@@ -27,6 +28,11 @@ func addDataFilters(env *jinja.Env) {
 			return v
 		}
 		return c.Args[2]
+	})
+	l.Add("json_query(data, expr)", 0, func(c *jinja.Call) any {
+		found, err := jmespath.Search(c.String(1), jinja.Export(c.Args[0]), func(items int) { c.ReserveItems(items); c.Spend(items) })
+		c.Check(err)
+		return found
 	})
 	l.Add("method_call(obj, f_name, *args, **kwargs)", jinja.Transparent, func(c *jinja.Call) any {
 		if method, ok := c.Method(c.Args[0], c.Args[1]); ok {

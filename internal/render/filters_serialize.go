@@ -29,6 +29,7 @@ func addSerializers(env *jinja.Env) {
 		}
 		return encodeYAML(c, params)
 	})
+	l.Add("xml(value)", strict, xmlDocument)
 	l.Add("python(value)", strict, func(c *jinja.Call) any {
 		data := jinja.Export(c.Args[0])
 		return c.Encoded(codec.DumpPretty(data, codec.PrettyOptions{Indent: 1}), func() any { return data })

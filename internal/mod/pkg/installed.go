@@ -175,7 +175,7 @@ func (in *installation) forecast(ctx context.Context, plan state.Plan) (state.Pl
 	}
 	plan.Comment, plan.Changes = strings.Join(lines, "\n"), value.NewDict(0)
 	for _, next := range slices.Concat(in.targets, in.reinstall) {
-		if next.detail != "" {
+		if next.detail != "" && next.detail != candidates[next.name] {
 			delete(candidates, next.name)
 		}
 		plan.Changes.Set(next.name, value.DictOf("new", cmp.Or(candidates[next.name], "installed"), "old", ""))

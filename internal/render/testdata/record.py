@@ -10,7 +10,7 @@ import sys
 import salt.exceptions
 import salt.utils.templates
 
-for module in ("network", "dictupdate", "yamlencoding", "path"):
+for module in ("network", "dictupdate", "yamlencoding", "path", "data", "stringutils"):
     importlib.import_module("salt.utils." + module)
 
 
