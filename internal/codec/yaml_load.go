@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -34,6 +35,18 @@ func LoadYAMLMarking(text string, plain func(string) string) (any, error) {
 	}
 	markPlain(root, plain)
 	return (&yamlBuilder{}).build(root)
+}
+
+// LoadYAMLOctal is LoadYAML for files of other programs, to which 0644 is octal.
+func LoadYAMLOctal(text string) (any, error) {
+	return LoadYAMLMarking(text, func(scalar string) string {
+		if digits, _ := cutSign(scalar); strings.HasPrefix(digits, "0") && allDigits(digits) {
+			if n, err := strconv.ParseInt(scalar, 8, 64); err == nil {
+				return strconv.FormatInt(n, 10)
+			}
+		}
+		return scalar
+	})
 }
 
 func markPlain(n *yaml.Node, plain func(string) string) {

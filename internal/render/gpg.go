@@ -37,13 +37,15 @@ func (j *job) decrypt(v any) (_ any, err error) {
 
 func (j *job) decryptText(text string) (string, error) {
 	var out strings.Builder
-	for {
+	for seen := false; ; seen = true {
 		before, rest, _ := strings.Cut(text, armorStart)
 		body, after, found := strings.Cut(rest, armorEnd)
-		if !found {
-			return out.String() + text, nil
+		if !found && seen { // a block scalar and echo both end a secret with a line break
+			return strings.TrimRight(out.String()+text, "\n"), nil
+		} else if !found {
+			return text, nil
 		}
-		message := armorStart + body + armorEnd
+		message := armorStart + strings.ReplaceAll(body, `\n`, "\n") + armorEnd
 		plain, err := j.gpg(message)
 		if err != nil && !j.opts.GPGMayFail {
 			return "", err

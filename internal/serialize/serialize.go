@@ -21,7 +21,7 @@ func Load(format, text string) (any, error) {
 	case "json":
 		return codec.LoadJSON(text)
 	case "yaml":
-		return codec.LoadYAML(text)
+		return codec.LoadYAMLOctal(text)
 	case "msgpack":
 		return codec.Unpack([]byte(text))
 	}
