@@ -103,7 +103,8 @@ func (c *Client) States(ctx context.Context, call fn.Call, saltenv string) ([]st
 	files, err := c.Files(ctx, call, saltenv, "")
 	var names []string
 	for _, file := range files {
-		if name, ok := strings.CutSuffix(file, ".sls"); ok {
+		// Editors keep locks under hidden names, such as .#init.sls.
+		if name, ok := strings.CutSuffix(file, ".sls"); ok && !strings.Contains("/"+name, "/.") {
 			names = append(names, strings.ReplaceAll(strings.TrimSuffix(name, "/init"), "/", "."))
 		}
 	}

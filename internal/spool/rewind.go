@@ -32,8 +32,9 @@ func (s *Spool) Reconcile(mark int64) bool {
 		// What was on disk at the start is common to both histories.
 		s.write(record{kind: kindDelivered, seq: s.inherited})
 		s.deliverThrough(max(s.inherited, s.delivered))
-		s.id = rand.Text()
-		s.write(record{kind: kindOrigin, seq: s.seq, name: s.id})
+		id := rand.Text()
+		s.write(record{kind: kindOrigin, seq: s.seq, name: id}) // still under the old id's checksum
+		s.id = id
 		s.announce()
 	}
 	s.mu.Unlock()
