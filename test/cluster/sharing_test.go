@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -253,9 +254,12 @@ func TestPythonMinion(t *testing.T) {
 	peer := harness.Peer(t)
 	r := newRig(t)
 	r.Bins["py"] = peer
+	// A Python minion wants the same ports on all of its masters.
+	for i := 1; i < Size; i++ {
+		r.must(r.Write(Master(i)+"/master.d/ports.conf", fmt.Sprintf("interface: 127.0.0.%d\nret_port: %d\npublish_port: %d\n", i+1, r.ReturnPort, r.PublishPort)))
+	}
 	r.must(r.Start())
-	// With 4506 there, it takes the publish port from each master's reply.
-	r.startMinion("py", "master: ["+r.Masters[1]+", "+r.Masters[2]+"]\nmaster_type: failover\nmaster_alive_interval: 2\nretry_dns: 0\npublish_port: 4506\n")
+	r.startMinion("py", "master: [127.0.0.2, 127.0.0.3]\nmaster_type: failover\nmaster_alive_interval: 5\nretry_dns: 0\n")
 	r.ask(0, "salt-run", "state.event", "salt/minion/py/start", "count=1", "since=1h", "quiet=True")
 	for i := range Size {
 		r.eventually("'py': True", i, "salt", "-t", "5", "py", "test.ping")
@@ -263,5 +267,29 @@ func TestPythonMinion(t *testing.T) {
 	}
 	r.ask(2, "salt", "py", "event.send", "lab/work", "{n: 5}")
 	r.eventually("'test.echo'", 0, "salt-run", "jobs.list_jobs")
+	r.must(r.Stop(Master(1), syscall.SIGKILL))
+	r.must(r.AwaitMembers(0, Size-1))
+	r.eventually("'py': True", 0, "salt", "-t", "2", "py", "test.ping")
+	r.must(r.LaunchMaster(1))
+	r.must(r.AwaitMembers(1, Size))
 	r.checkTags(map[string]int{"lab/work": 1})
+}
+
+func TestATokenHoldsOnEveryMaster(t *testing.T) {
+	r := newRig(t)
+	r.must(r.ConfigureMasters("sharedsecret: sesame\nexternal_auth: {sharedsecret: {ann: ['@runner']}}\n"))
+	r.must(r.Start())
+	withToken := []string{"-a", "sharedsecret", "test.arg", "admitted"}
+	if _, err := r.Ask(1, "salt-run", withToken...); err == nil {
+		t.Fatal("a command ran without a password or a token")
+	}
+	r.ask(0, "salt-run", "-a", "sharedsecret", "-T", "--username=ann", "--password=sesame", "test.arg")
+	r.eventually("{'args': ['admitted']", 1, "salt-run", withToken...)
+	token, err := os.ReadFile(r.Path(".salt_token"))
+	r.must(err)
+	r.ask(2, "salt-run", "auth.del_token", strings.TrimSpace(string(token)))
+	r.until("the token to be refused", func() bool {
+		_, err := r.Ask(1, "salt-run", withToken...)
+		return err != nil
+	})
 }
