@@ -4,6 +4,7 @@ package state
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"brine/internal/fn"
 	"brine/internal/state"
@@ -44,7 +45,7 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("state.sls", "Apply SLS files.", listProblems(m.sls)),
 		fn.Def("state.sls_id", "Apply one ID of SLS files, with what it requires.", listProblems(m.slsID)),
 		fn.Def("state.single", "Apply one state function.", listProblems(m.single)),
-		fn.Def("state.template", "Apply an SLS file on the minion.", listProblems(m.template)),
+		fn.Def("state.template", "Apply an SLS file on the minion.", listProblems(needPillar(m.template))),
 		fn.Def("state.template_str", "Apply the text of an SLS file.", listProblems(m.templateStr)),
 	}
 	for i := range funcs {
@@ -54,12 +55,12 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("state.high", "Apply high data.", listProblems(m.high)),
 		fn.Def("state.low", "Apply one chunk of low data.", listProblems(m.low)),
 		fn.Def("state.orchestrate", "Run an orchestration on a masterless minion.", m.orchestrate),
-		fn.Def("state.show_sls", "Return the high data of SLS files.", listProblems(m.showSLS)),
-		fn.Def("state.show_low_sls", "Return the chunks of SLS files, in running order.", listProblems(m.showLowSLS)),
-		fn.Def("state.show_highstate", "Return the high data of the highstate.", listProblems(m.showHighstate)),
-		fn.Def("state.show_lowstate", "Return the chunks of the highstate, in running order.", listProblems(m.showLowstate)),
-		fn.Def("state.show_states", "List the SLS files of the highstate, in running order.", listProblems(m.showStates)),
-		fn.Def("state.show_top", "Return what the top file assigns to this minion.", listProblems(m.showTop)),
+		fn.Def("state.show_sls", "Return the high data of SLS files.", listProblems(needPillar(m.showSLS))),
+		fn.Def("state.show_low_sls", "Return the chunks of SLS files, in running order.", listProblems(needPillar(m.showLowSLS))),
+		fn.Def("state.show_highstate", "Return the high data of the highstate.", listProblems(needPillar(m.showHighstate))),
+		fn.Def("state.show_lowstate", "Return the chunks of the highstate, in running order.", listProblems(needPillar(m.showLowstate))),
+		fn.Def("state.show_states", "List the SLS files of the highstate, in running order.", listProblems(needPillar(m.showStates))),
+		fn.Def("state.show_top", "Return what the top file assigns to this minion.", listProblems(needPillar(m.showTop))),
 		fn.Def("state.show_state_usage", "Say which SLS files the top file assigns and which not.", listProblems(m.showUsage)),
 		fn.Def("state.sls_exists", "Report whether SLS files exist and render.", m.slsExists),
 		fn.Def("state.id_exists", "Report whether SLS files hold all of the IDs.", m.idExists),
@@ -93,6 +94,17 @@ func listProblems[A, R any](f func(context.Context, fn.Call, A) (R, error)) func
 		returned, err := f(ctx, call, a)
 		if result, ok := AsResult(err); ok {
 			return result, nil
+		}
+		return returned, err
+	}
+}
+
+// needPillar makes a pillar that did not compile an error of the call, as it is in Salt's functions that only show states.
+func needPillar[A, R any](f func(context.Context, fn.Call, A) (R, error)) func(context.Context, fn.Call, A) (R, error) {
+	return func(ctx context.Context, call fn.Call, a A) (R, error) {
+		returned, err := f(ctx, call, a)
+		if broken, ok := errors.AsType[pillarProblems](err); ok {
+			err = errors.New("Pillar failed to render. Additional info follows:\n\n- " + strings.Join(broken.Problems[1:], "\n- "))
 		}
 		return returned, err
 	}
