@@ -122,7 +122,9 @@ func (l *Lab) LaunchServer(i int) error {
 }
 
 // LaunchMaster starts a master and waits for nothing.
-func (l *Lab) LaunchMaster(i int) error { return l.Spawn(Master(i), l.Command(Master(i), "salt-master")) }
+func (l *Lab) LaunchMaster(i int) error {
+	return l.Spawn(Master(i), l.Command(Master(i), "salt-master"))
+}
 
 // CopyKey gives one master the key pair of another.
 func (l *Lab) CopyKey(from, to int) error {
