@@ -87,7 +87,7 @@ func parseBody(contentType, text string) (any, error) {
 		data, err := codec.LoadJSON(text)
 		return data, invalidDocument("JSON", err)
 	case media == yamlType || media == "text/yaml" || media == "application/yaml":
-		data, err := codec.LoadYAML(text)
+		data, err := codec.LoadPeersYAML(text)
 		return data, invalidDocument("YAML", err)
 	case media == "text/plain" || contentType == "":
 		if data, err := codec.LoadJSON(text); err == nil {

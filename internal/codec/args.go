@@ -50,7 +50,7 @@ func ParseArg(word string) any {
 		strings.Contains(word, "_") && allDigits(strings.ReplaceAll(trimmed, "_", "")):
 		return word
 	}
-	v, err := LoadYAML(word)
+	v, err := LoadPeersYAML(word)
 	if err != nil {
 		return word
 	}

@@ -33,3 +33,13 @@ func FuzzArguments(f *testing.F) {
 		}
 	})
 }
+
+func TestAnArgumentsAliasesStayInProportion(t *testing.T) {
+	const bomb = "[&a [x,x,x,x,x,x], &b [*a,*a,*a,*a,*a,*a], &c [*b,*b,*b,*b,*b,*b], [*c,*c,*c,*c,*c,*c]]"
+	if got := codec.ParseArg(bomb); got != bomb {
+		t.Errorf("got %.80s", value.Repr(got))
+	}
+	if got := value.Repr(codec.ParseArg("[&a [1, 2], *a]")); got != "[[1, 2], [1, 2]]" {
+		t.Errorf("got %s", got)
+	}
+}

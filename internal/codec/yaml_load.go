@@ -18,12 +18,18 @@ const maxAliased = 1_000_000
 // LoadYAML reads one document as Salt does: yes is true, 0644 is 644, dates
 // stay text and a repeated key is an error. An alias yields a copy. An empty
 // document is nil, and every error is a *SyntaxError.
-func LoadYAML(text string) (any, error) {
+func LoadYAML(text string) (any, error) { return loadYAML(text, maxAliased) }
+
+// LoadPeersYAML is LoadYAML for text that may come in numbers from anyone: its
+// aliases may stand for no more values than it has bytes.
+func LoadPeersYAML(text string) (any, error) { return loadYAML(text, min(len(text), maxAliased)) }
+
+func loadYAML(text string, aliasLimit int) (any, error) {
 	root, err := parseYAML(text)
 	if root == nil {
 		return nil, err
 	}
-	return (&yamlBuilder{}).build(root)
+	return (&yamlBuilder{aliasLimit: aliasLimit}).build(root)
 }
 
 // LoadYAMLMarking is LoadYAML, with each string that was written without
@@ -34,7 +40,7 @@ func LoadYAMLMarking(text string, plain func(string) string) (any, error) {
 		return nil, err
 	}
 	markPlain(root, plain)
-	return (&yamlBuilder{}).build(root)
+	return (&yamlBuilder{aliasLimit: maxAliased}).build(root)
 }
 
 // LoadYAMLOctal is LoadYAML for files of other programs, to which 0644 is octal.
@@ -66,7 +72,7 @@ func KeyLines(text string) map[string]int {
 	}
 	lines := make(map[string]int, len(root.Content)/2)
 	for pair := range slices.Chunk(root.Content, 2) {
-		if key, err := (&yamlBuilder{}).build(pair[0]); err == nil {
+		if key, err := (&yamlBuilder{aliasLimit: len(text)}).build(pair[0]); err == nil {
 			lines[value.Str(key)] = pair[0].Line
 		}
 	}
@@ -78,7 +84,8 @@ type yamlBuilder struct {
 	anchors map[string]*yaml.Node
 	depth   int
 	aliases []*yaml.Node // the targets being expanded
-	aliased int
+	// aliased counts the values that they stand for.
+	aliased, aliasLimit int
 }
 
 func nodeError(n *yaml.Node, format string, args ...any) error {
@@ -119,8 +126,8 @@ func (b *yamlBuilder) build(n *yaml.Node) (any, error) {
 // account charges a node reached through an alias to the budget, and notes the anchor of any other.
 func (b *yamlBuilder) account(n *yaml.Node) error {
 	if len(b.aliases) > 0 {
-		if b.aliased += 1 + len(n.Value)/256; b.aliased > maxAliased {
-			return nodeError(b.aliases[0], "aliases expand to more than %d values", maxAliased)
+		if b.aliased += 1 + len(n.Value)/256; b.aliased > b.aliasLimit {
+			return nodeError(b.aliases[0], "aliases expand to more than %d values", b.aliasLimit)
 		}
 		return nil
 	}
