@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 )
@@ -93,6 +94,8 @@ type Spool struct {
 	weight          int64
 	dropped         int64
 	changed         chan struct{}
+	// sending ends the batch that Next gave out. overtaken of its events have been dropped since, and may yet arrive.
+	sending, overtaken int64
 
 	running  map[string][]byte
 	returned map[string]struct{}
@@ -161,6 +164,7 @@ func (s *Spool) makeRoom(class Class, weight int64) bool {
 	if count > 0 {
 		last := s.beacons[count-1].Seq
 		s.dropped += int64(count)
+		s.overtaken += int64(sort.Search(count, func(i int) bool { return s.beacons[i].Seq > s.sending }))
 		s.beacons = s.release(s.beacons, last)
 		s.write(record{kind: kindDropped, seq: last, number: s.dropped})
 	}
@@ -245,6 +249,7 @@ func (s *Spool) Next(ctx context.Context, count int) ([]Entry, error) {
 		batch = append(batch, entry)
 	}
 	s.noteOffer(batch[len(batch)-1].Seq)
+	s.sending, s.overtaken = batch[len(batch)-1].Seq, 0
 	return batch, nil
 }
 
@@ -254,6 +259,10 @@ func (s *Spool) Delivered(seq int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.write(record{kind: kindDelivered, seq: seq})
+	if seq >= s.sending && s.overtaken > 0 {
+		s.dropped, s.overtaken = max(s.dropped-s.overtaken, 0), 0
+		s.write(record{kind: kindDropped, number: s.dropped})
+	}
 	s.deliverThrough(seq)
 	s.announce()
 }

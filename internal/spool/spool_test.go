@@ -132,6 +132,18 @@ func TestFullSpool(t *testing.T) {
 	})
 }
 
+func TestAnEventThatArrivesIsNotCountedAsDropped(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "spool"), entryOverhead+2)
+	sent := add(t, s, Beacon, "", "b1")
+	expect(t, s, "b1")
+	add(t, s, Beacon, "", "b2")
+	add(t, s, Beacon, "", "b3")
+	s.Delivered(sent)
+	if dropped := crash(t, s).TakeDropped(); dropped != 1 {
+		t.Fatal("dropped", dropped)
+	}
+}
+
 func TestTornTailKeepsWhatPrecedesIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "spool")
 	s := open(t, path, 1<<20)

@@ -61,8 +61,11 @@ func TestFullSpoolDropsBeaconsAndRefusesEvents(t *testing.T) {
 
 	r.start(master).checkNotes()
 	log := r.read("events.log")
-	dropped, heard := numbers(`\nsalt/minion/web/dropped\t.*"dropped": (\d+)`, log), strings.Count(log, "\nsalt/beacon/web/inotify/")
-	if len(dropped) != 1 || dropped[0]+heard != files || strings.Contains(log, "\nrefused\t") {
+	dropped, heard := 0, strings.Count(log, "\nsalt/beacon/web/inotify/")
+	for _, count := range numbers(`\nsalt/minion/web/dropped\t.*"dropped": (\d+)`, log) {
+		dropped += count
+	}
+	if dropped == 0 || dropped+heard != files || strings.Contains(log, "\nrefused\t") {
 		t.Fatalf("of %d beacon events %d were heard, and %v announced as dropped", files, heard, dropped)
 	}
 }
