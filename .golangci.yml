@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [limits, soak, system]
+  build-tags: [cluster, limits, soak, system]
   timeout: 10m
 linters:
   default: standard

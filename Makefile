@@ -76,6 +76,9 @@ soak: build
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 ./test/fault
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags soak -count=1 -timeout 0 -v ./test/soak $(SOAK)
 
+# With the flags of the tests, both reuse what those compiled.
+lint: export GOFLAGS += -race -trimpath
+lint: export CGO_ENABLED = 1
 lint:
 	$(GO) vet -tags cluster,limits,soak,system ./...
 	golangci-lint run

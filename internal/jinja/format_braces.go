@@ -47,9 +47,10 @@ func (f *formatter) expand(format string, depth int) string {
 func closingBrace(text string) int {
 	open := 1
 	for i := range len(text) {
-		if text[i] == '{' {
+		switch text[i] {
+		case '{':
 			open++
-		} else if text[i] == '}' {
+		case '}':
 			if open--; open == 0 {
 				return i
 			}

@@ -3,6 +3,7 @@ package jinja
 import (
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 type tokenKind uint8
@@ -74,11 +75,8 @@ func newLexer(text string, syntax Syntax) *lexer {
 		}
 	}
 	for _, start := range []string{l.BlockStart, l.VariableStart, l.CommentStart, l.LineStatement, l.LineComment} {
-		for _, first := range start {
-			if !strings.ContainsRune(l.starters, first) {
-				l.starters += string(first)
-			}
-			break
+		if first, size := utf8.DecodeRuneInString(start); size > 0 && !strings.ContainsRune(l.starters, first) {
+			l.starters += string(first)
 		}
 	}
 	return l

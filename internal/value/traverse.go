@@ -11,8 +11,9 @@ func Traverse(root any, path, delimiter string) (any, bool) {
 	if delimiter == "" {
 		delimiter = ":"
 	}
-	current, ok := root, true
+	current := root
 	for step := range strings.SplitSeq(path, delimiter) {
+		var ok bool
 		if current, ok = child(current, step); !ok {
 			return nil, false
 		}

@@ -52,7 +52,7 @@ func Command() *cobra.Command {
 	k.generation.addFlags(k.Command)
 	k.AddOutputFlags()
 	for _, name := range []string{"auth", "username", "password"} {
-		k.Command.Refuse(name, "", "external authentication in salt-key, which works on the key directory,")
+		k.Refuse(name, "", "external authentication in salt-key, which works on the key directory,")
 	}
 	return k.Command.Command
 }

@@ -21,15 +21,15 @@ const (
 
 type message struct {
 	style int32
-	text  *byte
+	_     *byte // the prompt
 }
 
 type response struct {
 	text *byte
-	code int32
+	_    int32 // a code that PAM ignores
 }
 
-type conversation struct{ converse, data uintptr }
+type conversation struct{ converse, _ uintptr }
 
 // Refusal is PAM's reason for saying no.
 type Refusal string

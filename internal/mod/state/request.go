@@ -33,7 +33,9 @@ func (m *Module) requestFuncs() []fn.Func {
 	}
 }
 
-func requestFile(call fn.Call) string { return filepath.Join(call.Opts.Text("cachedir"), "req_state.p") }
+func requestFile(call fn.Call) string {
+	return filepath.Join(call.Opts.Text("cachedir"), "req_state.p")
+}
 
 func readRequests(call fn.Call) (*value.Dict, error) {
 	data, err := os.ReadFile(requestFile(call))

@@ -10,7 +10,7 @@ import (
 )
 
 // seconds is the mapped file, which the assembly reads.
-var seconds []byte
+var seconds []byte //nolint:unused
 
 // install has the runtime ask the package's own clock_gettime, in place of the kernel's vDSO.
 func install()
