@@ -84,7 +84,9 @@ func (s *Server) runInSession(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) runWithCredentials(w http.ResponseWriter, r *http.Request) error {
-	chunks, err := s.readChunks(w, r, s.rest.MaxBody)
+	// The credentials are inside, so a stranger can have this much decoded.
+	const strangersBody = 1 << 20
+	chunks, err := s.readChunks(w, r, strangersBody)
 	if err != nil {
 		return err
 	}
