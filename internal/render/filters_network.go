@@ -95,6 +95,7 @@ func addresses(c *jinja.Call, version string, show func(address) any) any {
 
 func addNetworkFilters(env *jinja.Env) {
 	l, text := env.Filters, func(a address) any { return a.String() }
+	l.Add("dns_check(addr, port, safe=False, ipv6=None)", 0, dnsCheck)
 	for _, name := range []string{"ipv4", "ipv6", "ipaddr"} {
 		l.Add(name+"(value, options=None)", 0, func(c *jinja.Call) any { return addresses(c, name, text) })
 		l.Add("is_"+strings.TrimSuffix(name, "addr")+"(ip_addr, options=None)", 0, func(c *jinja.Call) any {
