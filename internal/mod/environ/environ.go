@@ -72,9 +72,10 @@ func item(_ context.Context, _ fn.Call, a itemArgs) (*value.Dict, error) {
 	return found, nil
 }
 
-func items(context.Context, fn.Call, fn.None) (*value.Dict, error) { return current(), nil }
+func items(context.Context, fn.Call, fn.None) (*value.Dict, error) { return Variables(), nil }
 
-func current() *value.Dict {
+// Variables returns the process's environment.
+func Variables() *value.Dict {
 	all := value.NewDict(0)
 	for _, entry := range os.Environ() {
 		key, text, _ := strings.Cut(entry, "=")
@@ -112,7 +113,7 @@ func (o options) resolve(given *value.Dict) (*value.Dict, bool) {
 		blank = nil
 	}
 	wanted := value.NewDict(given.Len())
-	for key := range current().Named() {
+	for key := range Variables().Named() {
 		if o.ClearAll && !given.Has(key) {
 			wanted.Set(key, blank)
 		}

@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"brine/internal/codec"
 	"brine/internal/eventsock"
 	"brine/internal/fn"
+	"brine/internal/mod/environ"
 	"brine/internal/proto"
 	"brine/internal/reaction"
 	"brine/internal/unixsock"
@@ -69,7 +68,7 @@ func (m *Module) send(ctx context.Context, call fn.Call, a sendArgs) (bool, erro
 			data.Set(key, all())
 		}
 	}
-	include("environ", a.WithEnv, environment)
+	include("environ", a.WithEnv, environ.Variables)
 	include("grains", a.WithGrains, call.Grains.Copy)
 	include("pillar", a.WithPillar, call.Pillar.Copy)
 	if a.WithEnvOpts {
@@ -101,15 +100,6 @@ func Subset(all *value.Dict, keys []string) *value.Dict {
 		}
 	}
 	return subset
-}
-
-func environment() *value.Dict {
-	variables := value.NewDict(0)
-	for _, variable := range os.Environ() {
-		name, text, _ := strings.Cut(variable, "=")
-		variables.Set(name, text)
-	}
-	return variables
 }
 
 type fireMasterArgs struct {
