@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"brine/internal/heap"
 )
 
 // Salt's exit codes.
@@ -50,6 +52,7 @@ type Program struct {
 
 // Main runs the program that the binary was called as, or else the first, and exits.
 func Main(programs ...Program) {
+	heap.Pace()
 	called := slices.IndexFunc(programs, func(p Program) bool { return p.Name == filepath.Base(os.Args[0]) })
 	os.Exit(Run(programs[max(called, 0)].New(), os.Args[1:]))
 }

@@ -136,7 +136,7 @@ func (w *jsonWriter) newline() {
 }
 
 func (w *jsonWriter) text(text string) {
-	out, start := append(w.out, '"'), 0
+	out, start := append(value.Reserve(w.out, len(text)+16), '"'), 0
 	for i := 0; i < len(text); {
 		if c := text[i]; ' ' <= c && c <= '~' && c != '"' && c != '\\' {
 			i++

@@ -28,6 +28,8 @@ type jsonReader struct {
 	text   string
 	pos    int
 	values int
+	// open holds the items of the containers being read, so that each is made once, at its size.
+	open []any
 }
 
 // errorAt places a problem at a byte offset of text.
@@ -40,9 +42,21 @@ func errorAt(text string, offset int, problem string) *SyntaxError {
 func (r *jsonReader) fail(problem string) error { return errorAt(r.text, r.pos, problem) }
 
 func (r *jsonReader) skipSpace() {
-	for r.pos < len(r.text) && strings.IndexByte(" \n\t\r", r.text[r.pos]) >= 0 {
+	for r.pos < len(r.text) && isJSONSpace(r.text[r.pos]) {
 		r.pos++
 	}
+}
+
+func isJSONSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+
+// take steps over a mark if it comes next.
+func (r *jsonReader) take(mark byte) bool {
+	r.skipSpace()
+	found := r.pos < len(r.text) && r.text[r.pos] == mark
+	if found {
+		r.pos++
+	}
+	return found
 }
 
 // accept steps over token if it comes next.
@@ -61,17 +75,12 @@ func (r *jsonReader) value(depth int) (any, error) {
 		return nil, r.fail(fmt.Sprintf("more than %d values", maxValues))
 	case depth > MaxDepth:
 		return nil, r.fail(tooDeep)
-	case r.accept(`"`):
+	case r.take('"'):
 		return r.quoted()
-	case r.accept("{"):
+	case r.take('{'):
 		return r.object(depth + 1)
-	case r.accept("["):
-		list := value.NewList(0)
-		return list, r.items("]", func() error {
-			item, err := r.value(depth + 1)
-			list.Append(item)
-			return err
-		})
+	case r.take('['):
+		return r.array(depth + 1)
 	case r.accept("null"):
 		return nil, nil
 	case r.accept("true"):
@@ -82,28 +91,43 @@ func (r *jsonReader) value(depth int) (any, error) {
 	return r.number()
 }
 
+func (r *jsonReader) array(depth int) (any, error) {
+	start := len(r.open)
+	err := r.items(']', func() error {
+		item, err := r.value(depth)
+		r.open = append(r.open, item)
+		return err
+	})
+	list := value.ListOf(r.open[start:]...)
+	r.open = r.open[:start]
+	return list, err
+}
+
 func (r *jsonReader) object(depth int) (any, error) {
-	dict := value.NewDict(0)
-	return dict, r.items("}", func() error {
-		if !r.accept(`"`) {
+	start := len(r.open)
+	err := r.items('}', func() error {
+		if !r.take('"') {
 			return r.fail("Expecting property name enclosed in double quotes")
 		}
 		key, err := r.quoted()
 		if err != nil {
 			return err
 		}
-		if !r.accept(":") {
+		if !r.take(':') {
 			return r.fail("Expecting ':' delimiter")
 		}
 		val, err := r.value(depth)
-		dict.Set(key, val)
+		r.open = append(r.open, sharedKey(key), val)
 		return err
 	})
+	dict := value.DictOf(r.open[start:]...)
+	r.open = r.open[:start]
+	return dict, err
 }
 
-func (r *jsonReader) items(closing string, read func() error) error {
-	for first := true; !r.accept(closing); first = false {
-		if !first && !r.accept(",") {
+func (r *jsonReader) items(closing byte, read func() error) error {
+	for first := true; !r.take(closing); first = false {
+		if !first && !r.take(',') {
 			return r.fail("Expecting ',' delimiter")
 		}
 		if err := read(); err != nil {
@@ -124,14 +148,20 @@ func (r *jsonReader) quoted() (string, error) {
 			return "", r.fail("Invalid control character")
 		case c == '"':
 			r.pos++
-			text := r.text[start : r.pos-1]
-			if escaped && json.Unmarshal([]byte(r.text[start-1:r.pos]), &text) != nil {
-				return "", errorAt(r.text, start-1, `Invalid \escape`)
+			if escaped {
+				return r.unescape(start - 1)
 			}
-			return text, nil
+			return r.text[start : r.pos-1], nil
 		}
 	}
 	return "", errorAt(r.text, start-1, "Unterminated string")
+}
+
+func (r *jsonReader) unescape(start int) (text string, err error) {
+	if json.Unmarshal([]byte(r.text[start:r.pos]), &text) != nil {
+		return "", errorAt(r.text, start, `Invalid \escape`)
+	}
+	return text, nil
 }
 
 func (r *jsonReader) number() (any, error) {
@@ -139,7 +169,7 @@ func (r *jsonReader) number() (any, error) {
 	if r.accept("NaN") || r.accept("Infinity") || r.accept("-Infinity") {
 		return strconv.ParseFloat(r.text[start:r.pos], 64)
 	}
-	rest := strings.TrimLeft(r.text[start:], "+-.0123456789eE")
+	rest := strings.TrimLeftFunc(r.text[start:], func(c rune) bool { return '0' <= c && c <= '9' || c == '-' || c == '+' || c == '.' || c|' ' == 'e' })
 	text := r.text[start : len(r.text)-len(rest)]
 	if !json.Valid([]byte(text)) || len(text) > maxDigits {
 		return nil, r.fail("Expecting value")

@@ -53,7 +53,7 @@ func appendPacked(out []byte, v any, trail *Trail) []byte {
 			return binary.BigEndian.AppendUint64(append(out, msgpcode.Uint64), t.Uint64())
 		}
 	case value.Bytes:
-		return append(appendLength(out, len(t), msgpcode.Bin8, msgpcode.Bin16), t...)
+		return appendLong(out, string(t), msgpcode.Bin8, msgpcode.Bin16)
 	case Packed:
 		return append(out, t...)
 	case time.Time:
@@ -70,6 +70,7 @@ func appendContainer(out []byte, v any, trail *Trail) []byte {
 		return appendString(out, marker)
 	}
 	defer trail.Leave()
+	out = value.Reserve(out, 32)
 	switch t := v.(type) {
 	case *value.List:
 		out = appendCount(out, t.Len(), msgpcode.FixedArrayLow, msgpcode.Array16)
@@ -89,7 +90,11 @@ func appendString(out []byte, text string) []byte {
 	if len(text) <= int(msgpcode.FixedStrMask) {
 		return append(append(out, msgpcode.FixedStrLow|byte(len(text))), text...)
 	}
-	return append(appendLength(out, len(text), msgpcode.Str8, msgpcode.Str16), text...)
+	return appendLong(out, text, msgpcode.Str8, msgpcode.Str16)
+}
+
+func appendLong(out []byte, text string, code8, code16 byte) []byte {
+	return append(appendLength(value.Reserve(out, len(text)+5), len(text), code8, code16), text...)
 }
 
 func appendLength(out []byte, n int, code8, code16 byte) []byte {

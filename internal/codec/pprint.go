@@ -19,22 +19,22 @@ type PrettyOptions struct {
 func DumpPretty(v any, opts PrettyOptions) string {
 	p := prettyWriter{step: opts.Indent, width: cmp.Or(opts.Width, 80)}
 	p.format(v, 0, 0)
-	return p.out.String()
+	return string(p.out)
 }
 
 type prettyWriter struct {
-	out         strings.Builder
+	out         []byte
 	step, width int
 	trail       Trail
 }
 
 // format writes v at column indent, leaving room for what closes after it.
 func (p *prettyWriter) format(v any, indent, closing int) {
-	room := p.width - indent - closing
-	if line, fits := p.oneLine(v, room); fits {
-		p.out.WriteString(line)
+	start := len(p.out)
+	if p.oneLine(v, p.width-indent-closing) >= 0 {
 		return
 	}
+	p.out = p.out[:start]
 	switch t := v.(type) {
 	case string:
 		p.pieces(wrapText(t, p.width-indent-p.parenthesis(), closing+p.parenthesis()), indent, len(p.trail) == 0)
@@ -42,13 +42,13 @@ func (p *prettyWriter) format(v any, indent, closing int) {
 		p.pieces(wrapBytes(t, p.width-indent-p.parenthesis(), closing+p.parenthesis()), indent, len(p.trail) == 0)
 	case *value.Dict, *value.List:
 		if marker, ok := p.trail.Enter(v); !ok {
-			p.out.WriteString(marker)
+			p.write(marker)
 			return
 		}
 		p.container(v, indent, closing)
 		p.trail.Leave()
 	default:
-		p.out.WriteString(value.Repr(v))
+		p.repr(v)
 	}
 }
 
@@ -65,7 +65,10 @@ func members(container any) (opening, closing string, keys, items []any) {
 	list, isList := container.(*value.List)
 	switch {
 	case !isList:
-		for key, item := range container.(*value.Dict).Sorted().All() {
+		dict := container.(*value.Dict)
+		both := make([]any, 2*dict.Len())
+		keys, items = both[:0], both[dict.Len():dict.Len()]
+		for key, item := range dict.Sorted().All() {
 			keys, items = append(keys, key), append(items, item)
 		}
 		return "{", "}", keys, items
@@ -77,65 +80,74 @@ func members(container any) (opening, closing string, keys, items []any) {
 	return "(", ")", nil, list.Items()
 }
 
-// oneLine is v's repr with sorted keys. It gives up once that passes room.
-func (p *prettyWriter) oneLine(v any, room int) (string, bool) {
+// oneLine writes v's repr with sorted keys. It gives up once that passes room, and returns what is left of it.
+func (p *prettyWriter) oneLine(v any, room int) (left int) {
 	container, ok := v.(interface{ Len() int })
 	if !ok {
 		if text, isText := v.(string); isText && len(text) > utf8.UTFMax*max(room, 0) {
-			return "", false
+			return -1
 		}
-		line := value.Repr(v)
-		return line, utf8.RuneCountInString(line) <= room
+		return room - p.repr(v)
 	}
 	if 3*container.Len() > room {
-		return "", false
+		return -1
 	}
-	line, closing, keys, items := members(v)
+	opening, closing, keys, items := members(v)
+	room -= p.write(opening)
 	for i, item := range items {
 		if i > 0 {
-			line += ", "
+			room -= p.write(", ")
 		}
 		if keys != nil {
-			line += value.Repr(keys[i]) + ": "
+			room -= p.repr(keys[i]) + p.write(": ")
 		}
-		part, fits := p.oneLine(item, room-utf8.RuneCountInString(line))
-		if !fits {
-			return "", false
+		if room = p.oneLine(item, room); room < 0 {
+			return room
 		}
-		line += part
 	}
-	line += closing
-	return line, utf8.RuneCountInString(line) <= room
+	return room - p.write(closing)
+}
+
+// repr returns the width of what it wrote, and write the length.
+func (p *prettyWriter) repr(v any) int {
+	start := len(p.out)
+	p.out = value.AppendRepr(p.out, v)
+	return utf8.RuneCount(p.out[start:])
+}
+
+func (p *prettyWriter) write(text string) int {
+	p.out = append(value.Reserve(p.out, len(text)), text...)
+	return len(text)
 }
 
 func (p *prettyWriter) container(v any, indent, closing int) {
 	opening, end, keys, items := members(v)
-	p.out.WriteString(opening + strings.Repeat(" ", max(p.step-1, 0)))
+	p.write(opening)
+	p.write(strings.Repeat(" ", max(p.step-1, 0)))
 	indent += p.step
 	for i, item := range items {
 		if i > 0 {
-			p.out.WriteString(",\n" + strings.Repeat(" ", indent))
+			p.write(",\n")
+			p.write(strings.Repeat(" ", indent))
 		}
 		column, after := indent, 1
 		if keys != nil {
-			key := value.Repr(keys[i]) + ": "
-			p.out.WriteString(key)
-			column += utf8.RuneCountInString(key)
+			column += p.repr(keys[i]) + p.write(": ")
 		}
 		if i == len(items)-1 {
 			after = closing + len(end)
 		}
 		p.format(item, column, after)
 	}
-	p.out.WriteString(end)
+	p.write(end)
 }
 
 func (p *prettyWriter) pieces(pieces []string, indent int, bracketed bool) {
 	if bracketed && len(pieces) > 1 {
-		p.out.WriteString("(" + strings.Join(pieces, "\n"+strings.Repeat(" ", indent+1)) + ")")
+		p.write("(" + strings.Join(pieces, "\n"+strings.Repeat(" ", indent+1)) + ")")
 		return
 	}
-	p.out.WriteString(strings.Join(pieces, "\n"+strings.Repeat(" ", indent)))
+	p.write(strings.Join(pieces, "\n"+strings.Repeat(" ", indent)))
 }
 
 func reprWidth(v any) int { return utf8.RuneCountInString(value.Repr(v)) }

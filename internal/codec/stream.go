@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 )
 
 // ErrTooLarge is a value longer than a Stream's limit.
@@ -37,7 +36,7 @@ func (s *Stream) Next() ([]byte, error) {
 	for pending := uint64(1); pending > 0; pending-- {
 		h, err := readHeader(s.buf[s.start+int(size):])
 		for errors.Is(err, io.ErrUnexpectedEOF) {
-			if err := s.fill(); err != nil {
+			if err := s.fill(0); err != nil {
 				return nil, err
 			}
 			h, err = readHeader(s.buf[s.start+int(size):])
@@ -52,7 +51,7 @@ func (s *Stream) Next() ([]byte, error) {
 			return nil, fmt.Errorf("%w: over %d bytes", ErrTooLarge, s.limit)
 		}
 		for uint64(s.Buffered()) < size {
-			if err := s.fill(); err != nil {
+			if err := s.fill(int(size)); err != nil {
 				return nil, err
 			}
 		}
@@ -61,7 +60,8 @@ func (s *Stream) Next() ([]byte, error) {
 	return s.buf[s.start-int(size) : s.start], nil
 }
 
-func (s *Stream) fill() error {
+// fill reads once. needed is how long the value in hand is known to be.
+func (s *Stream) fill(needed int) error {
 	busy := len(s.buf) == cap(s.buf) && cap(s.buf) < 16*streamChunk
 	if s.start > 0 {
 		unread := s.buf[s.start:]
@@ -71,7 +71,8 @@ func (s *Stream) fill() error {
 		s.buf, s.start = append(s.buf[:0], unread...), 0
 	}
 	if busy || len(s.buf) == cap(s.buf) {
-		s.buf = slices.Grow(s.buf, max(streamChunk, cap(s.buf)+1))
+		const leap = 8 // a long value is then copied less than a sixth again
+		s.buf = append(make([]byte, 0, max(2*cap(s.buf), min(needed, leap*cap(s.buf)))+streamChunk), s.buf...)
 	}
 	n, err := io.ReadAtLeast(s.source, s.buf[len(s.buf):cap(s.buf)], 1)
 	s.buf = s.buf[:len(s.buf)+n]

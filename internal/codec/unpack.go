@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"io"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
@@ -157,15 +158,15 @@ var (
 	keySeed    = maphash.MakeSeed()
 )
 
-func sharedKey(text []byte) any {
+func sharedKey[T string | []byte](text T) any {
 	if len(text) > 24 {
 		return string(text)
 	}
-	slot := &recentKeys[maphash.Bytes(keySeed, text)%uint64(len(recentKeys))]
+	slot := &recentKeys[maphash.String(keySeed, string(text))%uint64(len(recentKeys))]
 	if key := slot.Load(); key != nil && (*key).(string) == string(text) {
 		return *key
 	}
-	var key any = string(text)
+	var key any = strings.Clone(string(text))
 	slot.Store(&key)
 	return key
 }

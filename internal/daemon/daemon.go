@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"brine/internal/heap"
 	"brine/internal/host/atomicfile"
 )
 
@@ -84,7 +85,7 @@ func Run(opts Options, serve func(context.Context, *Control) error) error {
 	control.Reloads = reloads
 	control.settling = time.AfterFunc(settleAfter, settle)
 	defer control.settling.Stop()
-	afterCollections(time.Time{}, control.collected)
+	heap.AfterCollections(control.collected)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	defer context.AfterFunc(ctx, func() {

@@ -3,7 +3,6 @@ package daemon
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -32,25 +31,10 @@ func settle() {
 	}
 }
 
-// afterCollections calls f after each garbage collection, with the time since the one before.
-func afterCollections(last time.Time, f func(gap time.Duration)) {
-	runtime.AddCleanup(new(*int), func(last time.Time) {
-		f(time.Since(last))
-		afterCollections(time.Now(), f)
-	}, last)
-}
-
-// crowd is the number of goroutines that means a large fleet.
-const crowd = 5000
-
+// collected notices work that leaves much memory behind: it makes one collection follow another.
 func (c *Control) collected(gap time.Duration) {
-	// Any work that leaves much memory behind makes one collection follow another.
 	if gap < time.Second {
 		c.Worked()
-	}
-	// What a large fleet's connections hold is never garbage, so the heap need not double it.
-	if runtime.NumGoroutine() > crowd && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
 	}
 }
 

@@ -52,6 +52,7 @@ type Options struct {
 type Journal struct {
 	opts      Options
 	db        *sql.DB
+	readers   *readers
 	writer    *writer
 	queue     queue
 	clock     steadyClock
@@ -86,7 +87,7 @@ func open(opts Options) (*Journal, error) {
 	const writerAndReaders = 4
 	db.SetMaxOpenConns(writerAndReaders)
 	db.SetConnMaxIdleTime(time.Minute)
-	j := &Journal{opts: opts, db: db}
+	j := &Journal{opts: opts, db: db, readers: &readers{db: db}}
 	j.queue.init()
 	j.clock.last = time.Now()
 	if j.writer, err = newWriter(db, opts.Path); err != nil {

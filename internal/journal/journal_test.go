@@ -239,7 +239,7 @@ func TestLookUpsAndRetentionUseIndexes(t *testing.T) {
 		jobsWhere("cause_jid = ?"): "jobs_by_jid", jobsWhere("cause_event = ?"): "jobs_by_event",
 		pruneExpiredRows: "rows_by_expiry", pruneOldRows: "rows_by_expiry", pruneEvents: "INTEGER PRIMARY KEY (rowid<?)",
 	} {
-		steps, _, err := page(j.db, func(rows *sql.Rows) (step string, _ int, err error) {
+		steps, _, err := page(j.readers, func(rows *sql.Rows) (step string, _ int, err error) {
 			err = rows.Scan(new(int), new(int), new(int), &step)
 			return step, 0, err
 		}, "EXPLAIN QUERY PLAN "+query, 1, 1)

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"iter"
+	"sync"
 	"time"
 
 	"brine/internal/codec"
@@ -16,14 +17,32 @@ const (
 	pageBytes = 1 << 20
 )
 
+// readers are the connections that only read. Each compiles a query once.
+type readers struct {
+	db         *sql.DB
+	statements sync.Map
+}
+
+func (r *readers) query(query string, args []any) (*sql.Rows, error) {
+	statement, known := r.statements.Load(query)
+	if !known {
+		prepared, err := r.db.Prepare(query)
+		if err != nil {
+			return nil, err
+		}
+		statement, _ = r.statements.LoadOrStore(query, prepared) // closing the store frees a loser too
+	}
+	return statement.(*sql.Stmt).Query(args...)
+}
+
 // scanner reads one row and says how many bytes it holds.
 type scanner[T any] func(*sql.Rows) (item T, size int, err error)
 
 // page reads up to a page of a query's rows, and reports whether it stopped for that reason.
-func page[T any](db *sql.DB, scan scanner[T], query string, args ...any) (items []T, full bool, err error) {
-	rows, err := db.Query(query, args...)
+func page[T any](db *readers, scan scanner[T], query string, args ...any) (items []T, full bool, err error) {
+	rows, err := db.query(query, args)
 	if err != nil && awaitDescriptors() {
-		rows, err = db.Query(query, args...)
+		rows, err = db.query(query, args)
 	}
 	if err != nil {
 		return nil, false, explain(err)
@@ -41,7 +60,7 @@ func page[T any](db *sql.DB, scan scanner[T], query string, args ...any) (items 
 }
 
 // paged yields all rows of a query whose first argument is the position to go on from.
-func paged[T any](db *sql.DB, scan scanner[T], position func(T) any, query string, start any, rest ...any) iter.Seq2[T, error] {
+func paged[T any](db *readers, scan scanner[T], position func(T) any, query string, start any, rest ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for from := start; ; {
 			items, full, err := page(db, scan, query, append([]any{from}, rest...)...)
@@ -63,7 +82,7 @@ func paged[T any](db *sql.DB, scan scanner[T], position func(T) any, query strin
 }
 
 // first returns the first row of a query, or the zero T.
-func first[T any](db *sql.DB, scan scanner[T], query string, args ...any) (item T, err error) {
+func first[T any](db *readers, scan scanner[T], query string, args ...any) (item T, err error) {
 	items, _, err := page(db, scan, query, args...)
 	if len(items) > 0 {
 		item = items[0]
@@ -87,24 +106,24 @@ const eventsAfter = selectEvents + "WHERE seq > ? ORDER BY seq"
 
 // Page returns some of the events after a sequence number, and none only if there are none.
 func (j *Journal) Page(after int64) ([]*Event, error) {
-	events, _, err := page(j.db, scanEvent, eventsAfter, after)
+	events, _, err := page(j.readers, scanEvent, eventsAfter, after)
 	return events, err
 }
 
 // Events yields the stored events after a sequence number.
 func (j *Journal) Events(after int64) iter.Seq2[*Event, error] {
-	return paged(j.db, scanEvent, seqOf, eventsAfter, after)
+	return paged(j.readers, scanEvent, seqOf, eventsAfter, after)
 }
 
 // Event returns an event, or nil if the store does not hold it.
 func (j *Journal) Event(seq int64) (*Event, error) {
-	return first(j.db, scanEvent, selectEvents+"WHERE seq = ?", seq)
+	return first(j.readers, scanEvent, selectEvents+"WHERE seq = ?", seq)
 }
 
 // EventsCausedBy yields the events with this cause's JID, or with its Event if it has no JID.
 func (j *Journal) EventsCausedBy(cause Cause) iter.Seq2[*Event, error] {
 	condition, arg := cause.condition()
-	return paged(j.db, scanEvent, seqOf, eventsWhere(condition), 0, arg)
+	return paged(j.readers, scanEvent, seqOf, eventsWhere(condition), 0, arg)
 }
 
 func eventsWhere(condition string) string {
@@ -162,18 +181,18 @@ var afterAllKeys = []byte{0}
 
 // Job returns a job or run, or nil if the store does not hold it.
 func (j *Journal) Job(jid string) (*Job, error) {
-	return first(j.db, scanJob, selectJobs+"WHERE jid = ?", jid)
+	return first(j.readers, scanJob, selectJobs+"WHERE jid = ?", jid)
 }
 
 // Jobs yields the jobs and runs by descending jid, which is newest first.
 func (j *Journal) Jobs() iter.Seq2[*Job, error] {
-	return paged(j.db, scanJob, jidOf, selectJobs+"WHERE jid < ? ORDER BY jid DESC", afterAllKeys)
+	return paged(j.readers, scanJob, jidOf, selectJobs+"WHERE jid < ? ORDER BY jid DESC", afterAllKeys)
 }
 
 // JobsCausedBy yields the jobs and runs with this cause's JID, or with its Event if it has no JID.
 func (j *Journal) JobsCausedBy(cause Cause) iter.Seq2[*Job, error] {
 	condition, arg := cause.condition()
-	return paged(j.db, scanJob, jidOf, jobsWhere(condition), "", arg)
+	return paged(j.readers, scanJob, jidOf, jobsWhere(condition), "", arg)
 }
 
 // Entry is a row that has been read, with its value decoded.
@@ -192,7 +211,7 @@ func scanEntry(rows *sql.Rows) (entry Entry, size int, err error) {
 
 // Get returns the committed value under a key, or nil.
 func (j *Journal) Get(bucket, key string) (any, error) {
-	entry, err := first(j.db, scanEntry, "SELECT key, value FROM rows WHERE bucket = ? AND key = ?", bucket, key)
+	entry, err := first(j.readers, scanEntry, "SELECT key, value FROM rows WHERE bucket = ? AND key = ?", bucket, key)
 	return entry.Value, err
 }
 
@@ -214,10 +233,10 @@ func (j *Journal) Rows(r Range) iter.Seq2[Entry, error] {
 		to = afterAllKeys
 	}
 	if r.Descending {
-		return paged(j.db, scanEntry, func(e Entry) any { return e.Key },
+		return paged(j.readers, scanEntry, func(e Entry) any { return e.Key },
 			"SELECT key, value FROM rows WHERE key < ? AND key >= ? AND bucket = ? ORDER BY key DESC", to, r.From, r.Bucket)
 	}
-	return paged(j.db, scanEntry, func(e Entry) any { return e.Key + "\x00" },
+	return paged(j.readers, scanEntry, func(e Entry) any { return e.Key + "\x00" },
 		"SELECT key, value FROM rows WHERE key >= ? AND key < ? AND bucket = ? ORDER BY key", r.From, to, r.Bucket)
 }
 

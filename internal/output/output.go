@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"unicode"
 
 	"brine/internal/codec"
@@ -120,11 +119,8 @@ type page struct {
 }
 
 func (p *page) write(parts ...string) {
-	if cap(p.out)-len(p.out) < 256 {
-		p.out = slices.Grow(p.out, len(p.out)+1024) // append alone would copy a large page many more times
-	}
 	for _, part := range parts {
-		p.out = append(p.out, part...)
+		p.out = append(value.Reserve(p.out, len(part)), part...)
 	}
 }
 

@@ -69,6 +69,8 @@ type Server struct {
 	rsaSlots  chan struct{}
 	broadcast *broadcaster
 	work      sync.WaitGroup
+	// porters store what minions deliver. They wait for nothing but the store.
+	porters *crew
 
 	mu       sync.RWMutex
 	sessions map[string]*session
@@ -130,7 +132,8 @@ func (s *Server) Close() error { return errors.Join(s.requests.Close(), s.publis
 
 // Run serves both ports until ctx ends.
 func (s *Server) Run(ctx context.Context, handler Handler) error {
-	s.handler = handler
+	const porters = 256
+	s.handler, s.porters = handler, newCrew(porters, &s.work, ctx.Done())
 	s.work.Go(func() { s.accept(ctx, s.requests, MaxMessage, s.serveRequests) })
 	s.work.Go(func() { s.accept(ctx, s.publishes, maxSmallFrame, s.broadcast.serveSubscriber) })
 	s.work.Go(func() { s.broadcast.run(ctx) })

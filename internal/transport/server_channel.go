@@ -78,14 +78,37 @@ func (s *Server) serveChannel(ctx context.Context, c *conn, granted *grant) erro
 		if !link.credential.Valid() {
 			return errRevoked
 		}
-		link.inFlight <- struct{}{}
-		held := c.held.Swap(0)
-		s.work.Go(func() {
-			defer func() { <-link.inFlight }()
-			defer link.peer.budget.give(held)
-			s.answerMessage(ctx, link, m)
+		s.dispatch(ctx, link, m)
+	}
+}
+
+// dispatch has a message answered. It waits only while the minion has too much under way.
+func (s *Server) dispatch(ctx context.Context, link *minionLink, m message) {
+	link.inFlight <- struct{}{}
+	held := link.held.Swap(0)
+	answer := func() {
+		s.answerMessage(ctx, link, m)
+		link.peer.budget.give(held)
+		<-link.inFlight
+	}
+	if m.kind != kindDeliver {
+		s.work.Go(answer)
+		return
+	}
+	carry := func() {
+		s.porters.run(func() {
+			defer link.peer.delivering.Unlock()
+			answer()
 		})
 	}
+	if link.peer.delivering.TryLock() {
+		carry()
+		return
+	}
+	s.work.Go(func() {
+		link.peer.delivering.Lock()
+		carry()
+	})
 }
 
 func (s *Server) attach(link *minionLink, takesJobs bool) {
@@ -124,14 +147,18 @@ func (s *Server) answerMessage(ctx context.Context, link *minionLink, m message)
 		body = codec.Pack(result)
 		return errors.Join(err, checkSize(body))
 	})
+	send := link.sendMessage
+	if m.kind == kindDeliver { // a minion that does not read must not hold a porter
+		send = link.postMessage
+	}
 	switch {
 	case m.kind == kindAck || ctx.Err() != nil:
 	case err != nil:
 		// The cause may quote the master's files, so it stays in the master's log.
 		s.log.Error("A request failed", "minion", link.credential.ID, "err", err)
-		link.sendMessage(message{kind: kindFailure, number: m.number, body: codec.Pack("see the master's log")})
+		send(message{kind: kindFailure, number: m.number, body: codec.Pack("see the master's log")})
 	default:
-		link.sendMessage(message{kind: kindReply, number: m.number, body: body})
+		send(message{kind: kindReply, number: m.number, body: body})
 	}
 }
 
@@ -162,8 +189,6 @@ func (s *Server) deliver(ctx context.Context, link *minionLink, body []byte) err
 	if err != nil || len(batch.Entries) == 0 {
 		return err
 	}
-	link.peer.delivering.Lock()
-	defer link.peer.delivering.Unlock()
 	return s.handler.Deliver(ctx, link.credential.ID, batch)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"brine/internal/bind"
@@ -93,6 +94,7 @@ func (s *Server) signIn(ctx context.Context, c *conn, load *value.Dict) ([]byte,
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
+	runtime.Gosched() // a slot passes from one sign-in straight to the next, ahead of all other work
 	// In a storm, signatures for those who tired of waiting would keep out those who still wait.
 	if c.hungUp() {
 		return nil, nil, errBadLoad

@@ -16,14 +16,22 @@ import (
 
 const (
 	firstRetry = 50 * time.Millisecond
-	// A master that has just gone is probably restarting, so it is tried every
-	// quickRetry at first. After quickPeriod the pause grows to slowRetry.
-	quickRetry  = time.Second
-	quickPeriod = 2 * time.Minute
-	slowRetry   = 10 * time.Second
-	// A session shorter than steady does not reset the pause.
+	// A master that has just gone is probably restarting, so the pause between tries is
+	// this share of its absence: at most quickRetry during quickPeriod, and then at most slowRetry.
+	absenceShare = 10
+	quickRetry   = time.Second
+	quickPeriod  = 2 * time.Minute
+	slowRetry    = 10 * time.Second
+	// After each session shorter than steady the pause doubles: two minions with one id displace each other.
 	steady = 5 * time.Second
 )
+
+func retryPause(absence time.Duration) time.Duration {
+	if absence < quickPeriod {
+		return min(max(absence/absenceShare, firstRetry), quickRetry)
+	}
+	return slowRetry
+}
 
 // Watcher hears what happens on an Uplink.
 type Watcher struct {
@@ -61,7 +69,7 @@ func NewUplink(dialer *Dialer, masters []string) *Uplink {
 // Run connects again and again until ctx ends, or every master rejects the key.
 func (u *Uplink) Run(ctx context.Context, watcher Watcher) error {
 	cfg := u.dialer.cfg
-	pause, keyWait, lost := firstRetry, cfg.AcceptanceWait, time.Now()
+	afterSession, keyWait, lost := firstRetry, cfg.AcceptanceWait, time.Now()
 	wait := jitter(0, cfg.RandomStartupDelay)
 	for sleep(ctx, wait) {
 		began := time.Now()
@@ -69,20 +77,18 @@ func (u *Uplink) Run(ctx context.Context, watcher Watcher) error {
 		switch {
 		case err == nil:
 			if keyWait, lost = cfg.AcceptanceWait, time.Now(); time.Since(began) > steady {
-				pause = firstRetry
+				afterSession = firstRetry
 			}
+			wait, afterSession = jitter(afterSession/2, afterSession), min(2*afterSession, quickRetry)
 		case errors.Is(err, ErrRejected) && !cfg.RejectedRetry:
 			return err
 		case answered(err):
 			wait = max(jitter(keyWait*9/10, keyWait), firstRetry)
 			keyWait = max(cfg.AcceptanceWait, min(keyWait+cfg.AcceptanceWait, cfg.AcceptanceWaitMax))
-			continue
 		default:
 			watcher.Unreachable()
-		}
-		wait = jitter(pause/2, pause)
-		if pause = min(2*pause, slowRetry); time.Since(lost) < quickPeriod {
-			pause = min(pause, quickRetry)
+			pause := retryPause(time.Since(lost))
+			wait = jitter(pause/2, pause)
 		}
 	}
 	return nil

@@ -26,13 +26,26 @@ func Str(v any) string {
 }
 
 // Repr is Python's repr().
-func Repr(v any) string { return string(appendRepr(nil, v, nil)) }
+func Repr(v any) string { return string(AppendRepr(make([]byte, 0, 64), v)) }
 
 // String makes a list print as in Python.
 func (l *List) String() string { return Repr(l) }
 
 // String makes a dict print as in Python.
 func (d *Dict) String() string { return Repr(d) }
+
+// AppendRepr is Repr onto the end of out.
+func AppendRepr(out []byte, v any) []byte { return appendRepr(out, v, make([]any, 0, 8)) }
+
+// Reserve returns out with room for n more bytes. It doubles, where append
+// would copy a large buffer many more times, and leaves the new memory untouched.
+func Reserve(out []byte, n int) []byte {
+	if cap(out)-len(out) >= n {
+		return out
+	}
+	const tail = 256 // for what closes a long text
+	return append(make([]byte, 0, max(2*len(out), len(out)+n+tail)), out...)
+}
 
 // appendRepr keeps the enclosing containers in open, to print a cycle as Python does.
 func appendRepr(out []byte, v any, open []any) []byte {
@@ -114,8 +127,15 @@ func appendQuoted(out []byte, text string, binary bool) []byte {
 	if strings.Contains(text, "'") && !strings.Contains(text, `"`) {
 		quote = '"'
 	}
-	out = append(out, byte(quote))
+	out = append(Reserve(out, len(text)+16), byte(quote))
 	for text != "" {
+		plain := 0
+		for plain < len(text) && text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '\\' && text[plain] != byte(quote) {
+			plain++
+		}
+		if out, text = append(out, text[:plain]...), text[plain:]; text == "" {
+			break
+		}
 		r, size := utf8.DecodeRuneInString(text)
 		rawByte := r >= utf8.RuneSelf && (binary || size == 1)
 		if rawByte {

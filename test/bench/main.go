@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -63,6 +64,7 @@ type bench struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
+	debug.SetGCPercent(400) // the swarm shares the cores with what it measures
 	bin := flag.String("bin", "bin", "the directory of Brine's commands")
 	name := flag.String("group", "lead", "the table to fill: lead, scale, wide or cluster")
 	rows := flag.String("rows", "", "a regular expression for the keys of the rows to measure")

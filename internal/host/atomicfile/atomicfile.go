@@ -49,7 +49,7 @@ func Copy(path string, content io.Reader, opts Options) error {
 		return err
 	}
 	defer pending.Discard()
-	if _, err := io.Copy(pending.File, content); err != nil {
+	if err := pending.Fill(content); err != nil {
 		return fmt.Errorf("write %s: %w", path, cause(err))
 	}
 	return pending.Commit()
@@ -126,6 +126,23 @@ func (p *Pending) findTarget() error {
 		p.target = link
 	}
 	return syscall.ELOOP
+}
+
+// Fill writes all that content yields. A large file goes to the disk stride by
+// stride, so that Commit has little to wait for and the page cache keeps its other contents.
+func (p *Pending) Fill(content io.Reader) error {
+	const stride = 8 << 20
+	for offset := int64(0); ; offset += stride {
+		if _, err := io.CopyN(p.File, content, stride); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if !p.opts.NoSync {
+			// This advice starts writing dirty pages and drops clean ones. Only Commit's sync waits, and sees errors.
+			_ = unix.Fadvise(int(p.Fd()), 0, offset+stride, unix.FADV_DONTNEED)
+		}
+	}
 }
 
 // Commit puts the new content in place.

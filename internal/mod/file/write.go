@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -259,7 +258,7 @@ func put(path string, c *content, opts atomicfile.Options) (*syscall.Stat_t, err
 	if err != nil {
 		return nil, err
 	}
-	if _, err := io.Copy(pending.File, reader); err != nil {
+	if err := pending.Fill(reader); err != nil {
 		return nil, err
 	}
 	return statOf(first), pending.Commit()
