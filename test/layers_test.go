@@ -9,7 +9,7 @@ import (
 
 // layers lists the packages from the bottom up. One may import those of its own layer and below.
 var layers = [][]string{
-	{"value", "codec", "bind", "pattern", "heap", "logging", "seeded", "layered", "lookup", "serialize", "jmespath", "recorded"},
+	{"value", "codec", "bind", "pattern", "heap", "logging", "seeded", "recent", "layered", "lookup", "serialize", "jmespath", "recorded"},
 	{"config", "fn", "target", "proto", "pki", "transport", "jinja", "render", "host", "output", "acl", "auth", "daemon", "unixsock", "eventsock", "spool", "keyring"},
 	{"journal", "bus", "inventory", "job", "fileserver", "state", "top", "pillar", "beacon", "schedule", "reaction", "reactor", "client", "cluster", "site", "eauth"},
 	{"mod", "metrics", "runner", "wheel", "orchestrate", "compat", "api"},

@@ -39,10 +39,11 @@ func (s *Subscription) Next(ctx context.Context) ([]*journal.Event, error) {
 			events = events[1:]
 		}
 		if len(events) > 0 {
-			if lost := events[0].Seq - s.position - 1; lost > 0 && s.position > 0 {
+			last := events[len(events)-1].Seq
+			if lost := last - s.position - int64(len(events)); lost > 0 && s.position > 0 {
 				s.bus.Drop("retention", "", lost)
 			}
-			s.position = events[len(events)-1].Seq
+			s.position = last
 			return events, nil
 		}
 		select {

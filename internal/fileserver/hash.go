@@ -110,7 +110,12 @@ const maxCachedSums = 1 << 16
 type sumCache struct {
 	minSize int64
 	mu      sync.Mutex
-	sums    map[version]Sum
+	sums    map[string]knownSum // by path, so that an edit replaces its entry
+}
+
+type knownSum struct {
+	Sum
+	of version
 }
 
 func (c *sumCache) sum(path string, info fs.FileInfo, hashType string) (Sum, error) {
@@ -119,10 +124,10 @@ func (c *sumCache) sum(path string, info fs.FileInfo, hashType string) (Sum, err
 		return HashFile(path, hashType)
 	}
 	c.mu.Lock()
-	sum := c.sums[v]
+	known := c.sums[path]
 	c.mu.Unlock()
-	if sum.Type == hashType {
-		return sum, nil
+	if known.of == v && known.Type == hashType {
+		return known.Sum, nil
 	}
 	sum, err := HashFile(path, hashType)
 	if err != nil {
@@ -132,9 +137,9 @@ func (c *sumCache) sum(path string, info fs.FileInfo, hashType string) (Sum, err
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.sums == nil || len(c.sums) >= maxCachedSums {
-			c.sums = map[version]Sum{}
+			c.sums = map[string]knownSum{}
 		}
-		c.sums[v] = sum
+		c.sums[path] = knownSum{sum, v}
 	}
 	return sum, nil
 }

@@ -116,9 +116,8 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 	if bytes.Equal(packed, pack(old)) {
 		return nil
 	}
-	// Cleared data leaves a dated row, which hides any older file of Python's.
 	var g journal.Group
-	g.Put(string(kind), id, value.ListOf(time.Now().UnixMicro(), codec.Packed(packed)), time.Time{})
+	put(&g, slot{kind, id}, packed)
 	if err := v.opts.Store.Commit(ctx, &g); err != nil {
 		return err
 	}
@@ -126,14 +125,45 @@ func (v *Inventory) Change(ctx context.Context, kind Kind, id string, change fun
 	return nil
 }
 
-// Forget clears all that is cached for a minion.
+// Forget clears all that is cached for a minion whose key is gone.
 func (v *Inventory) Forget(ctx context.Context, id string) error {
+	defer v.takeTurn(id)()
+	var g journal.Group
 	for _, kind := range []Kind{Grains, Pillar, Mine} {
-		if err := v.Set(ctx, kind, id, nil); err != nil {
-			return err
+		if v.python.read(slot{kind, id}, time.Time{}) == nil {
+			g.Delete(string(kind), id)
+		} else {
+			put(&g, slot{kind, id}, pack(nil))
 		}
 	}
+	if err := v.opts.Store.Commit(ctx, &g); err != nil {
+		return err
+	}
+	for _, row := range g.Rows {
+		v.Outdate(row)
+	}
 	return nil
+}
+
+// Retain lets go of the memory for other minions than those to keep. Their stored data stays.
+func (v *Inventory) Retain(keep func(id string) bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for s := range v.memory {
+		if !keep(s.id) {
+			v.drop(s)
+		}
+	}
+}
+
+func (v *Inventory) drop(s slot) {
+	v.held -= v.memory[s].size
+	delete(v.memory, s)
+}
+
+// put dates the row, so that it hides any older file of Python's, even when it holds no data.
+func put(g *journal.Group, s slot, packed []byte) {
+	g.Put(string(s.kind), s.id, value.ListOf(time.Now().UnixMicro(), codec.Packed(packed)), time.Time{})
 }
 
 func pack(data *value.Dict) []byte {
@@ -199,8 +229,7 @@ func (v *Inventory) remember(s slot, data *value.Dict, packed []byte, asOf int64
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.held -= v.memory[s].size
-	delete(v.memory, s)
+	v.drop(s)
 	kept := record{data: data, size: len(packed)}
 	if v.held+kept.size > memoryBudget || asOf != v.outdated.Load() {
 		return
@@ -211,13 +240,12 @@ func (v *Inventory) remember(s slot, data *value.Dict, packed []byte, asOf int64
 	v.memory[s] = kept
 }
 
-// Outdate takes note of a row that another master has written.
+// Outdate takes note of a row that was written past the memory, as by another master.
 func (v *Inventory) Outdate(row journal.Row) {
 	if s := (slot{Kind(row.Bucket), row.Key}); s.kind == Grains || s.kind == Pillar || s.kind == Mine {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.outdated.Add(1)
-		v.held -= v.memory[s].size
-		delete(v.memory, s)
+		v.drop(s)
 	}
 }

@@ -3,6 +3,7 @@ package jinja
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"brine/internal/value"
 )
@@ -34,6 +35,8 @@ const (
 const (
 	callCost     = 8
 	bytesPerStep = 64
+	// longRender is the steps after which a render lets others go first.
+	longRender = 1 << 20
 	// slotSize is the memory that an item is taken to need in a container.
 	slotSize = 48
 )
@@ -53,6 +56,9 @@ func (s *State) checkBudget() {
 	}
 	if s.ctx.Err() != nil {
 		s.Abort(KindLimit, context.Cause(s.ctx))
+	}
+	if s.steps > longRender {
+		runtime.Gosched() // or each runaway would hold a processor for 10 ms at a time
 	}
 	s.nextCheck = min(s.steps+4096, s.opts.MaxSteps)
 }

@@ -13,6 +13,7 @@ import (
 	"brine/internal/inventory"
 	"brine/internal/journal"
 	"brine/internal/proto"
+	"brine/internal/recent"
 	"brine/internal/value"
 )
 
@@ -64,7 +65,8 @@ type Manager struct {
 func New(opts Options) *Manager {
 	const sendQueue = 1024
 	m := &Manager{
-		opts: opts, outgoing: make(chan func(), sendQueue), stopped: make(chan struct{}), ledger: ledger{store: opts.Store},
+		opts: opts, outgoing: make(chan func(), sendQueue), stopped: make(chan struct{}),
+		ledger:  ledger{store: opts.Store, accounts: recent.New[string, *account](ledgerLimit, ledgerAge)},
 		tracked: map[string]*tracker{}, byMinion: map[string]map[*tracker]struct{}{}, seen: map[string]breed{},
 	}
 	opts.Store.Observe(m.observe)

@@ -1,12 +1,13 @@
 package job
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"brine/internal/journal"
+	"brine/internal/recent"
 )
 
 // Why a return is not taken.
@@ -16,17 +17,18 @@ var (
 	ErrRepeated    = errors.New("the minion has already returned")
 )
 
-// ledgerLimit is how many minions, over all jobs, one generation of the ledger holds.
-const ledgerLimit = 50_000
+// A generation of the ledger ends at this many minions over all jobs, or at this age.
+const (
+	ledgerLimit = 50_000
+	ledgerAge   = time.Minute
+)
 
-// ledger remembers who has returned for recent jobs, so that a return needs no
-// read of the store. An account in use moves to the current generation, and the one before is let go.
+// ledger remembers who has returned for recent jobs, so that a return needs no read of the store.
 type ledger struct {
 	store *journal.Journal
 
-	mu            sync.Mutex
-	current, last map[string]*account
-	weight        int
+	mu       sync.Mutex
+	accounts *recent.Map[string, *account]
 }
 
 type account struct {
@@ -59,7 +61,7 @@ func (m *Manager) Retract(jid, id string) {
 	l := &m.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a := cmp.Or(l.current[jid], l.last[jid]); a != nil {
+	if a, ok := l.accounts.Get(jid); ok {
 		delete(a.returned, id)
 	}
 }
@@ -72,7 +74,7 @@ func (m *Manager) Witness(event *journal.Event) {
 	l := &m.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a := cmp.Or(l.current[event.Cause.JID], l.last[event.Cause.JID]); a != nil {
+	if a, ok := l.accounts.Get(event.Cause.JID); ok {
 		a.returned[event.Sender] = true
 	}
 }
@@ -80,7 +82,7 @@ func (m *Manager) Witness(event *journal.Event) {
 func (l *ledger) open(job *journal.Job) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.current[job.JID] == nil && l.last[job.JID] == nil {
+	if _, ok := l.accounts.Get(job.JID); !ok {
 		l.keep(job.JID, accountOf(job))
 	}
 }
@@ -89,17 +91,15 @@ func accountOf(job *journal.Job) *account {
 	return &account{minions: job.Minions, closed: job.Closed, returned: map[string]bool{}}
 }
 
-func (l *ledger) find(jid string) (a *account, err error) {
-	if a = l.current[jid]; a != nil {
+func (l *ledger) find(jid string) (*account, error) {
+	if a, ok := l.accounts.Get(jid); ok {
 		return a, nil
 	}
-	if a = l.last[jid]; a == nil {
-		if a, err = l.read(jid); err != nil {
-			return nil, err
-		}
+	a, err := l.read(jid)
+	if err == nil {
+		l.keep(jid, a)
 	}
-	l.keep(jid, a)
-	return a, nil
+	return a, err
 }
 
 func (l *ledger) read(jid string) (*account, error) {
@@ -124,9 +124,5 @@ func (l *ledger) read(jid string) (*account, error) {
 
 func (l *ledger) keep(jid string, a *account) {
 	const perJob = 16
-	if l.current == nil || l.weight > ledgerLimit {
-		l.last, l.current, l.weight = l.current, map[string]*account{}, 0
-	}
-	l.current[jid] = a
-	l.weight += perJob + len(a.minions)
+	l.accounts.Put(jid, a, perJob+len(a.minions))
 }

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -133,4 +134,11 @@ func (m *Manager) IsBrine(id string) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.seen[id] == brine
+}
+
+// Retain forgets what other minions than those to keep have shown themselves to be.
+func (m *Manager) Retain(keep func(id string) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.seen, func(id string, _ breed) bool { return !keep(id) })
 }

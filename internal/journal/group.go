@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"fmt"
 	"time"
 
 	"brine/internal/codec"
@@ -17,7 +18,7 @@ type Cause struct {
 
 // Event is a fact on the bus. Nobody changes one that has been handed to the journal.
 type Event struct {
-	// Seq numbers events from 1, without gaps. It is set by the commit.
+	// Seq numbers events from 1, and only retention leaves gaps. It is set by the commit.
 	Seq int64
 	// Stamp is the time in the data's _stamp. It is set when the event is queued.
 	Stamp time.Time
@@ -139,6 +140,12 @@ func (g *Group) Put(bucket, key string, v any, expires time.Time) {
 func (g *Group) Delete(bucket, key string) {
 	g.Rows = append(g.Rows, Row{Bucket: bucket, Key: key})
 }
+
+// HistoryBucket holds what was done about events, under keys that begin with HistoryPrefix.
+const HistoryBucket = "reactions"
+
+// HistoryPrefix begins the keys of the rows that belong to an event.
+func HistoryPrefix(seq int64) string { return fmt.Sprintf("%012x/", seq) }
 
 const cursorBucket = "cursors"
 

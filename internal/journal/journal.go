@@ -56,6 +56,7 @@ type Journal struct {
 	writer    *writer
 	queue     queue
 	clock     steadyClock
+	shares    shares
 	head      atomic.Int64
 	observers []func([]*Event)
 }
@@ -94,7 +95,7 @@ func open(opts Options) (*Journal, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	head, _, err := j.writer.last()
-	if err != nil {
+	if err = errors.Join(err, j.shares.load(j)); err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
 	j.head.Store(head)

@@ -239,14 +239,19 @@ func TestLookUpsAndRetentionUseIndexes(t *testing.T) {
 		jobsWhere("cause_jid = ?"): "jobs_by_jid", jobsWhere("cause_event = ?"): "jobs_by_event",
 		pruneExpiredRows: "rows_by_expiry", pruneOldRows: "rows_by_expiry", pruneEvents: "INTEGER PRIMARY KEY (rowid<?)",
 	} {
-		steps, _, err := page(j.readers, func(rows *sql.Rows) (step string, _ int, err error) {
-			err = rows.Scan(new(int), new(int), new(int), &step)
-			return step, 0, err
-		}, "EXPLAIN QUERY PLAN "+query, 1, 1)
-		if plan := strings.Join(steps, "; "); err != nil || !strings.Contains(plan, index) {
-			t.Errorf("%s: %s, %v", query, plan, err)
+		if plan := planOf(t, j, query, 1, 1); !strings.Contains(plan, index) {
+			t.Errorf("%s: %s", query, plan)
 		}
 	}
+}
+
+func planOf(t *testing.T, j *Journal, query string, args ...any) string {
+	steps, _, err := page(j.readers, func(rows *sql.Rows) (step string, _ int, err error) {
+		err = rows.Scan(new(int), new(int), new(int), &step)
+		return step, 0, err
+	}, "EXPLAIN QUERY PLAN "+query, args...)
+	must(t, err)
+	return strings.Join(steps, "; ")
 }
 
 func BenchmarkLoneCommit(b *testing.B) {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"iter"
 	"sync"
@@ -115,6 +116,15 @@ func (j *Journal) Events(after int64) iter.Seq2[*Event, error] {
 	return paged(j.readers, scanEvent, seqOf, eventsAfter, after)
 }
 
+// The plus keeps SQLite from walking all later events.
+const eventsNumbered = selectEvents + "WHERE +seq > ? AND seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+
+// EventsNumbered yields, in order, those of the given events that the store holds.
+func (j *Journal) EventsNumbered(seqs []int64) iter.Seq2[*Event, error] {
+	list, _ := json.Marshal(seqs) // numbers cannot fail
+	return paged(j.readers, scanEvent, seqOf, eventsNumbered, 0, string(list))
+}
+
 // Event returns an event, or nil if the store does not hold it.
 func (j *Journal) Event(seq int64) (*Event, error) {
 	return first(j.readers, scanEvent, selectEvents+"WHERE seq = ?", seq)
@@ -149,7 +159,7 @@ func (j *Journal) Before(t time.Time) (int64, error) {
 	for err == nil && low < high {
 		middle := (low + high + 1) / 2
 		var horizon int64 // stays zero for an event that retention has just removed
-		err = j.db.QueryRow("SELECT coalesce((SELECT horizon FROM events WHERE seq = ?), 0)", middle).Scan(&horizon)
+		err = j.db.QueryRow("SELECT coalesce((SELECT horizon FROM events WHERE seq <= ? ORDER BY seq DESC LIMIT 1), 0)", middle).Scan(&horizon)
 		if horizon < t.UnixMicro() {
 			low = middle
 		} else {
@@ -238,6 +248,14 @@ func (j *Journal) Rows(r Range) iter.Seq2[Entry, error] {
 	}
 	return paged(j.readers, scanEntry, func(e Entry) any { return e.Key + "\x00" },
 		"SELECT key, value FROM rows WHERE key >= ? AND key < ? AND bucket = ? ORDER BY key", r.From, to, r.Bucket)
+}
+
+// KeysWrittenBefore yields those of a bucket's keys whose rows have not been written since a time.
+func (j *Journal) KeysWrittenBefore(bucket string, t time.Time) iter.Seq2[string, error] {
+	return paged(j.readers, func(rows *sql.Rows) (key string, _ int, err error) {
+		err = rows.Scan(&key)
+		return key, len(key), err
+	}, func(key string) any { return key }, "SELECT key FROM rows WHERE key > ? AND bucket = ? AND stamp < ? ORDER BY key", "", bucket, t.UnixMicro())
 }
 
 // Cursor returns what Group.SetCursor last stored under a name, and whether it ever did.

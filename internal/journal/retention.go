@@ -14,7 +14,7 @@ func (j *Journal) prune() (more bool) {
 		aged, agedErr := j.pruneByAge(j.clock.now(max(j.opts.EventAge, j.opts.JobAge)))
 		full, fullErr := j.pruneBySize()
 		more = aged || full
-		return errors.Join(agedErr, fullErr)
+		return errors.Join(agedErr, fullErr, j.shares.save(j.writer))
 	})
 	if err != nil {
 		j.opts.Log.Error("Could not remove old records from the store", "err", err)
@@ -24,7 +24,7 @@ func (j *Journal) prune() (more bool) {
 
 // The last event always stays, because it carries the sequence on.
 const (
-	pruneEvents = `DELETE FROM events WHERE seq < (SELECT min(seq) FROM events) + ?2
+	pruneEvents = `DELETE FROM events WHERE seq <= (SELECT max(seq) FROM (SELECT seq FROM events ORDER BY seq LIMIT ?2))
 		AND seq < (SELECT max(seq) FROM events) AND horizon < ?1`
 	pruneJobs        = "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs ORDER BY id LIMIT ?2) AND stamp < ?1"
 	pruneExpiredRows = "DELETE FROM rows WHERE rowid IN (SELECT rowid FROM rows WHERE expires < ?1 LIMIT ?2)"
@@ -49,17 +49,25 @@ func (j *Journal) pruneByAge(now time.Time) (more bool, err error) {
 	return more, err
 }
 
-// pruneBySize removes the oldest events, with the jobs and expiring rows of
-// their time. It looks again after every few, since one event can be huge.
+// pruneBySize takes room from the senders that are past their share. Failing those, it removes the
+// oldest events, with the jobs and expiring rows of their time.
+// It looks again after every few, since one event can be huge.
 func (j *Journal) pruneBySize() (more bool, err error) {
 	const step, anyTime = 20, int64(1<<63 - 1)
 	if j.opts.MaxSize == 0 {
 		return false, nil
 	}
-	for range 4 * pruneChunk / step {
+	for budget := 4 * pruneChunk; budget > 0; budget -= step {
 		var used, oldest int64
 		if err := j.writer.scan(bytesInUse, &used); err != nil || used <= j.opts.MaxSize {
 			return false, err
+		}
+		if sender, found := j.shares.greediest(); found {
+			if err := j.shares.reclaim(j.writer, sender); err != nil {
+				return false, err
+			}
+			budget -= reclaimChunk
+			continue
 		}
 		removed, err := j.writer.change(pruneEvents, anyTime, min(step, max(1, j.stored()/step)))
 		if err = errors.Join(err, j.writer.scan(oldestEvent, &oldest)); err != nil || removed == 0 {
@@ -72,8 +80,8 @@ func (j *Journal) pruneBySize() (more bool, err error) {
 	return true, nil
 }
 
-// stored is how many events the store holds, or zero if it cannot be read.
+// stored is how many events the store holds, up to 400, or zero if it cannot be read.
 func (j *Journal) stored() (n int64) {
-	_ = j.writer.scan("SELECT coalesce((SELECT max(seq) FROM events) - (SELECT min(seq) FROM events) + 1, 0)", &n)
+	_ = j.writer.scan("SELECT count(*) FROM (SELECT 1 FROM events LIMIT 400)", &n)
 	return n
 }

@@ -98,7 +98,7 @@ func build(cfg *config.Master, log *slog.Logger, store *journal.Journal, shared 
 		shared.Master, jobs.Transport, jobs.Enclose = m, courier{shared}, courier{shared}.enclose
 	}
 	m.jobs = job.New(jobs)
-	m.duties = append(m.duties, m.watchPresence)
+	m.duties, m.services = append(m.duties, m.watchPresence), append(m.services, m.watchDeparted)
 	m.runs = runner.NewService(runner.Options{Store: store, Jobs: m.jobs, ID: cfg.ID + "_master", Opts: cfg.Opts, Log: log})
 	m.wireRunners()
 	m.wireCluster()

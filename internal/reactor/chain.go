@@ -2,14 +2,16 @@ package reactor
 
 import (
 	"slices"
+	"time"
 
 	"brine/internal/journal"
 	"brine/internal/value"
 )
 
 const (
-	// chainsRemembered is how many jobs' chains are sure to be in memory. Older ones are read from the store.
+	// A generation of the chains in memory ends at this many jobs, or at this age. Older ones are read from the store.
 	chainsRemembered = 4096
+	chainsAge        = 10 * time.Minute
 	// longestRebuild bounds the causes that are followed back through the store.
 	longestRebuild = 2000
 )
@@ -35,26 +37,6 @@ func (l *link) tallyOf(file, target string) *tally {
 		}
 	}
 	return new(tally)
-}
-
-// chains remembers the chain behind each recent job, in two generations.
-type chains struct {
-	young, old map[string]*link
-}
-
-func (c *chains) remember(jid string, l *link) {
-	if c.young == nil || len(c.young) >= chainsRemembered {
-		c.young, c.old = map[string]*link{}, c.young
-	}
-	c.young[jid] = l
-}
-
-func (c *chains) recall(jid string) (*link, bool) {
-	if l, ok := c.young[jid]; ok {
-		return l, true
-	}
-	l, ok := c.old[jid]
-	return l, ok
 }
 
 // extendChain returns a new link for each target of the attempt, or nil for one whose chain is cut.
@@ -107,7 +89,7 @@ func (r *Reactor) chainBehind(cause journal.Cause) (chain *link) {
 		}
 		known := cause.JID == ""
 		if !known {
-			chain, known = r.chains.recall(cause.JID)
+			chain, known = r.chains.Get(cause.JID)
 		}
 		if known {
 			break
@@ -120,7 +102,7 @@ func (r *Reactor) chainBehind(cause journal.Cause) (chain *link) {
 	}
 	for _, stored := range slices.Backward(jobs) {
 		chain = r.relink(chain, stored)
-		r.chains.remember(stored.JID, chain)
+		r.chains.Put(stored.JID, chain, 1)
 	}
 	return chain
 }

@@ -83,7 +83,7 @@ func (r *Reactor) damp(b *batch, a *attempt) bool {
 	if e.hear(a); e.streak < a.policy.LoopLimit {
 		return true
 	}
-	s := r.slotFor(id)
+	s := r.slotFor(id, a.Sender)
 	if s == nil {
 		return true
 	}

@@ -36,8 +36,8 @@ func (r *Reactor) decide(b *batch, a *attempt, from stage) {
 		return
 	}
 	if a.policy.counts() {
-		if a.slot = r.slotFor(slotID{a.File, a.Key}); a.slot == nil {
-			r.overflow(b, a, fmt.Sprintf("policies already count %d keys", maxKeys))
+		if a.slot = r.slotFor(slotID{a.File, a.Key}, a.Sender); a.slot == nil {
+			r.overflow(b, a, fmt.Sprintf("the sender has its share of the %d keys that policies count", maxKeys))
 			return
 		}
 		defer a.slot.save(b, a.policy)

@@ -81,13 +81,13 @@ func (r *Reactor) history(ctx context.Context, _ fn.Call, a historyArgs) (entrie
 	if a.Outcome != "" && !slices.Contains(outcomes, a.Outcome) {
 		return nil, fn.Invalidf("outcome must be one of %v", outcomes)
 	}
-	rows := journal.Range{Bucket: historyBucket, Descending: true}
+	rows := journal.Range{Bucket: journal.HistoryBucket, Descending: true}
 	if !a.Since.IsZero() {
 		before, err := r.opts.Store.Before(a.Since.Time)
 		if err != nil {
 			return nil, err
 		}
-		rows.From = historyPrefix(before + 1)
+		rows.From = journal.HistoryPrefix(before + 1)
 	}
 	for row, err := range r.opts.Store.Rows(rows) {
 		var rec record

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"brine/internal/inventory"
 	"brine/internal/job"
@@ -52,7 +53,7 @@ func (r *Reactor) launch(b *batch, a *attempt) {
 			continue
 		}
 		a.Calls[i].JID = jid
-		r.chains.remember(jid, link)
+		r.chains.Put(jid, link, 1)
 		if a.policy.Serial {
 			a.slot.Running = append(a.slot.Running, jid)
 			r.awaitSerial(a.slot, jid)
@@ -65,7 +66,7 @@ func (r *Reactor) launch(b *batch, a *attempt) {
 }
 
 func (r *Reactor) prepare(b *batch, a *attempt, call reaction.Call, target resolution) (jid string, err error) {
-	if call.Kind == reaction.Runner || call.Kind == reaction.Wheel {
+	if isRun(call) {
 		return r.prepareRun(b, a, call)
 	}
 	if target.err != nil {
@@ -112,6 +113,22 @@ func (r *Reactor) jobSpec(call reaction.Call, sender string, resolved *inventory
 	return spec, err
 }
 
+func isRun(call reaction.Call) bool {
+	return call.Kind == reaction.Runner || call.Kind == reaction.Wheel
+}
+
+// awaitRoomToRun holds back an attempt that asks for runs, while its sender has its share of those under way.
+func (r *Reactor) awaitRoomToRun(ctx context.Context, a *attempt) {
+	// Only those with many runs give up their worker, which keeps the number that poll small.
+	const many = 100
+	for slices.ContainsFunc(a.calls, isRun) && !r.running.allows(a.Sender) && ctx.Err() == nil {
+		if r.running.of(a.Sender) >= many {
+			stepAside(ctx)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
 func (r *Reactor) prepareRun(b *batch, a *attempt, call reaction.Call) (string, error) {
 	if _, ok := r.opts.Runs.Lookup(call.Kind, call.Fun); !ok {
 		return "", fmt.Errorf("%s is not available", call.Function())
@@ -120,12 +137,12 @@ func (r *Reactor) prepareRun(b *batch, a *attempt, call reaction.Call) (string, 
 	if err != nil {
 		return "", err
 	}
-	r.running.Add(1)
+	r.running.take(a.Sender)
 	rec := a.record
 	b.sends = append(b.sends, func() {
 		// The run belongs to the master, which waits for it at a stop.
 		go func() {
-			defer r.running.Add(-1)
+			defer r.running.give(rec.Sender)
 			defer r.ended(jid)
 			if err := run(); err != nil {
 				var g journal.Group

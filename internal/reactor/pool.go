@@ -8,7 +8,8 @@ import (
 
 type task func(context.Context)
 
-// pool runs the tasks of each lane in order, and takes lanes in turn with a bounded number of goroutines.
+// pool runs the tasks of each lane in order, and takes lanes in turn with a bounded number of workers.
+// A task that steps aside goes on, and no longer counts as one.
 type pool struct {
 	limit int
 
@@ -55,30 +56,59 @@ func (p *pool) add(lane string, t task) {
 		return
 	}
 	p.ready = append(p.ready, lane)
-	if p.workers < p.limit {
+	p.hire()
+}
+
+func (p *pool) hire() {
+	if p.ctx != nil && len(p.ready) > 0 && p.workers < p.limit {
 		p.workers++
-		p.all.Go(p.work)
+		w := &worker{pool: p, counted: true}
+		ctx := context.WithValue(p.ctx, workerKey{}, w)
+		p.all.Go(func() { w.work(ctx) })
 	}
 }
 
-func (p *pool) work() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for p.ctx != nil && len(p.ready) > 0 {
-		lane, ctx := p.ready[0], p.ctx
-		p.ready = p.ready[1:]
-		next := p.lanes[lane][0]
-		p.mu.Unlock()
+type workerKey struct{}
+
+type worker struct {
+	*pool
+	counted bool
+}
+
+func (w *worker) work(ctx context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	defer w.retire()
+	for w.counted && w.ctx != nil && len(w.ready) > 0 {
+		lane := w.ready[0]
+		w.ready = w.ready[1:]
+		next := w.lanes[lane][0]
+		w.mu.Unlock()
 		next(ctx)
-		p.mu.Lock()
-		p.lanes[lane][0] = nil
-		if p.lanes[lane] = p.lanes[lane][1:]; len(p.lanes[lane]) > 0 {
-			p.ready = append(p.ready, lane)
+		w.mu.Lock()
+		w.lanes[lane][0] = nil
+		if w.lanes[lane] = w.lanes[lane][1:]; len(w.lanes[lane]) > 0 {
+			w.ready = append(w.ready, lane)
 		} else {
-			delete(p.lanes, lane)
+			delete(w.lanes, lane)
 		}
 	}
-	p.workers--
+}
+
+func (w *worker) retire() {
+	if w.counted {
+		w.counted = false
+		w.workers--
+	}
+	w.hire()
+}
+
+// stepAside lets another worker take the place of the one whose task has ctx.
+func stepAside(ctx context.Context) {
+	w := ctx.Value(workerKey{}).(*worker)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.retire()
 }
 
 // every runs a chore at intervals while the pool is open.

@@ -19,14 +19,12 @@ type progress struct {
 
 	mu     sync.Mutex
 	taken  int64
-	open   []*ticket
+	open   map[*ticket]struct{}
 	saving *time.Timer
 }
 
-type ticket struct {
-	seq  int64
-	done bool
-}
+// ticket keeps the cursor before an event.
+type ticket struct{ seq int64 }
 
 // resume returns the stored cursor. A first reactor starts with this master's events.
 func (p *progress) resume(ctx context.Context) (int64, error) {
@@ -39,7 +37,7 @@ func (p *progress) resume(ctx context.Context) (int64, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.taken = cursor
+	p.taken, p.open = cursor, map[*ticket]struct{}{}
 	return cursor, err
 }
 
@@ -53,18 +51,23 @@ func (p *progress) skip(seq int64) {
 func (p *progress) begin(seq int64) *ticket {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.taken = seq
-	p.open = append(p.open, &ticket{seq: seq})
-	return p.open[len(p.open)-1]
+	t := &ticket{seq}
+	p.taken, p.open[t] = seq, struct{}{}
+	return t
+}
+
+// move passes a ticket on to a later event that has been taken.
+func (p *progress) move(t *ticket, seq int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t.seq = seq
+	p.saveSoon()
 }
 
 func (p *progress) finish(t *ticket) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	t.done = true
-	for len(p.open) > 0 && p.open[0].done {
-		p.open = p.open[1:]
-	}
+	delete(p.open, t)
 	p.saveSoon()
 }
 
@@ -81,10 +84,11 @@ func (p *progress) cursor() int64 {
 }
 
 func (p *progress) cursorLocked() int64 {
-	if len(p.open) > 0 {
-		return p.open[0].seq - 1
+	cursor := p.taken
+	for t := range p.open {
+		cursor = min(cursor, t.seq-1)
 	}
-	return p.taken
+	return cursor
 }
 
 // save relies on the journal's order: the cursor is committed after the reactions that it covers.

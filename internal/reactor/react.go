@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"brine/internal/host/descriptors"
 	"brine/internal/inventory"
 	"brine/internal/journal"
@@ -67,10 +69,30 @@ func (r *Reactor) attempts(ctx context.Context, rules *edition, e *journal.Event
 	for place, file := range r.files(ctx, entries) {
 		a := &attempt{record: record{Event: e.Seq, Place: place, Tag: e.Tag, Sender: e.Sender, File: file}, event: e, policy: rules.policy(file)}
 		a.deadline = e.Arrival().Add(a.policy.MaxAge - e.Age)
-		r.consider(ctx, a)
+		r.inTurn(ctx, a, func() { r.consider(ctx, a) })
 		attempts = append(attempts, a)
 	}
 	return attempts
+}
+
+// inTurn renders an attempt, and gives up the worker if that takes long or has to wait.
+// Each file has a few places, so that one which is slow for everybody takes neither all workers nor all memory.
+func (r *Reactor) inTurn(ctx context.Context, a *attempt, render func()) {
+	known, ok := r.places.Load(a.File)
+	if !ok {
+		known, _ = r.places.LoadOrStore(a.File, semaphore.NewWeighted(int64(placesPerWorker*r.pool.limit)))
+	}
+	places := known.(*semaphore.Weighted)
+	if !places.TryAcquire(1) {
+		if stepAside(ctx); places.Acquire(ctx, 1) != nil {
+			return // the master is stopping, and commits nothing more
+		}
+	}
+	impatient := time.AfterFunc(patience, func() { stepAside(ctx) })
+	render()
+	impatient.Stop()
+	places.Release(1)
+	r.awaitRoomToRun(ctx, a)
 }
 
 // starved reports whether an attempt failed while descriptors had run out, once there are some again.
@@ -158,9 +180,6 @@ func (a *attempt) fail(err *render.Error) { a.Outcome, a.failure = Failed, err }
 
 // commit runs decide under the lock and queues what it decided.
 func (r *Reactor) commit(ctx context.Context, decide func(*batch)) bool {
-	for r.running.Load() >= maxRuns && ctx.Err() == nil {
-		time.Sleep(10 * time.Millisecond)
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// A render that the stop cut short is no failure: the next master takes the event again.

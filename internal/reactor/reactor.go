@@ -7,6 +7,7 @@
 package reactor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -23,14 +24,19 @@ import (
 	"brine/internal/job"
 	"brine/internal/journal"
 	"brine/internal/reaction"
+	"brine/internal/recent"
 )
 
 const (
 	// windowSize bounds the bytes of events taken from the bus and not yet reacted to. The rest wait on disk.
 	windowSize    = 16 << 20
 	eventOverhead = 1024
-	// maxRuns bounds the runner and wheel calls that are under way. Past it, events wait.
+	// maxRuns bounds the runner and wheel calls that are under way. Past it, events that ask for more wait.
 	maxRuns = 10_000
+	// patience is how long a render keeps its worker.
+	patience = 50 * time.Millisecond
+	// placesPerWorker bounds the renders of one file, with those that have given up their worker.
+	placesPerWorker = 3
 )
 
 // Runs starts runner and wheel functions.
@@ -74,15 +80,23 @@ type Reactor struct {
 	progress progress
 	pool     pool
 	endings  endings
-	running  atomic.Int64
-	started  atomic.Bool
+	backlogs backlogs
+	// window is the bytes of the events that wait in memory.
+	window  *semaphore.Weighted
+	places  sync.Map // *semaphore.Weighted by file
+	running *quota
+	started atomic.Bool
+	// abort ends Run with an error.
+	abort context.CancelCauseFunc
 
 	// mu makes a decision and the queuing of its commit one step. Rendering happens outside it.
 	mu     sync.Mutex
 	halted bool
 	slots  map[slotID]*slot
 	echoes map[slotID]*echo
-	chains chains
+	keys   *quota
+	// chains holds the chain behind each recent job.
+	chains *recent.Map[string, *link]
 }
 
 // New returns a reactor without rules. Call it before the job manager recovers.
@@ -90,7 +104,11 @@ func New(opts Options) *Reactor {
 	if opts.Compile == nil {
 		opts.Compile = opts.Compiler.Compile
 	}
-	r := &Reactor{opts: opts, slots: map[slotID]*slot{}, echoes: map[slotID]*echo{}}
+	r := &Reactor{
+		opts: opts, slots: map[slotID]*slot{}, echoes: map[slotID]*echo{}, backlogs: backlogs{seqs: map[string][]int64{}},
+		window: semaphore.NewWeighted(windowSize), running: newQuota(maxRuns), keys: newQuota(maxKeys),
+		chains: recent.New[string, *link](chainsRemembered, min(cmp.Or(opts.Keep, chainsAge), chainsAge)),
+	}
 	r.rulebook.current.Store(&edition{index: reaction.NewIndex(nil)})
 	r.progress.store, r.progress.start = opts.Store, opts.Store.Head()
 	r.pool.limit = max(opts.Workers, 1)
@@ -100,9 +118,19 @@ func New(opts Options) *Reactor {
 
 // Run reacts until ctx ends, from where the last reactor stopped.
 func (r *Reactor) Run(ctx context.Context) error {
+	working, abort := context.WithCancelCause(ctx)
+	r.abort = abort
+	abort(r.run(working))
+	if err := context.Cause(working); ctx.Err() == nil && !errors.Is(err, journal.ErrClosed) {
+		return err
+	}
+	return nil
+}
+
+func (r *Reactor) run(ctx context.Context) error {
 	cursor, err := r.progress.resume(ctx)
 	if err != nil {
-		return ignoreStop(ctx, err)
+		return err
 	}
 	r.progress.start = r.opts.Store.Head() // another master may have been reacting since New
 	r.pool.open(ctx)
@@ -116,29 +144,21 @@ func (r *Reactor) Run(ctx context.Context) error {
 	}
 	r.started.Store(true)
 	r.pool.every(time.Minute, r.sweep)
-	window := semaphore.NewWeighted(windowSize)
 	events := r.opts.Bus.Subscribe(cursor)
 	defer events.Close()
 	for {
 		batch, err := events.Next(ctx)
 		for i := 0; i < len(batch) && err == nil; i++ {
-			err = r.dispatch(ctx, window, batch[i])
+			err = r.dispatch(batch[i])
 		}
 		if err != nil {
-			return ignoreStop(ctx, err)
+			return err
 		}
 	}
 }
 
-func ignoreStop(ctx context.Context, err error) error {
-	if ctx.Err() != nil || errors.Is(err, journal.ErrClosed) {
-		return nil
-	}
-	return err
-}
-
-// dispatch queues an event behind the earlier ones of its sender.
-func (r *Reactor) dispatch(ctx context.Context, window *semaphore.Weighted, e *journal.Event) error {
+// dispatch queues an event behind the earlier ones of its sender. It never waits for them.
+func (r *Reactor) dispatch(e *journal.Event) error {
 	rules := r.rulebook.current.Load()
 	entries := rules.index.Match(e.Tag)
 	if len(entries) > 0 && e.Seq <= r.progress.start {
@@ -148,17 +168,18 @@ func (r *Reactor) dispatch(ctx context.Context, window *semaphore.Weighted, e *j
 			entries = nil
 		}
 	}
-	if len(entries) == 0 || isOwnRun(e) {
+	if len(entries) == 0 || isOwnRun(e) || r.backlogs.extend(e) {
 		r.progress.skip(e.Seq)
 		return nil
 	}
-	size := min(int64(len(e.Packed)+eventOverhead), windowSize)
-	if err := window.Acquire(ctx, size); err != nil {
-		return err
+	ticket, size := r.progress.begin(e.Seq), int64(len(e.Packed)+eventOverhead)
+	if !r.window.TryAcquire(size) {
+		r.backlogs.begin(e)
+		r.workOff(e.Sender, ticket)
+		return nil
 	}
-	ticket := r.progress.begin(e.Seq)
 	r.pool.add(e.Sender, func(ctx context.Context) {
-		defer window.Release(size)
+		defer r.window.Release(size)
 		if r.react(ctx, rules, e, entries) {
 			r.progress.finish(ticket)
 		}
@@ -185,7 +206,7 @@ func (r *Reactor) Depths() Depths {
 	if !r.started.Load() { // another master of the cluster reacts
 		return Depths{}
 	}
-	d := Depths{Events: max(0, r.opts.Store.Head()-r.progress.cursor()), Runs: r.running.Load()}
+	d := Depths{Events: max(0, r.opts.Store.Head()-r.progress.cursor()), Runs: int64(r.running.used())}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.slots {

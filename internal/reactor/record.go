@@ -39,8 +39,6 @@ var outcomes = []Outcome{Ran, Failed, Nothing, Refused, Expired, Counted, Waitin
 // Outcomes lists every outcome.
 func Outcomes() []Outcome { return slices.Clone(outcomes) }
 
-const historyBucket = "reactions"
-
 // record is a row of the history.
 type record struct {
 	Event int64 `salt:"event"`
@@ -69,9 +67,9 @@ type recordedCall struct {
 	JID    string `salt:"jid,omitempty"`
 }
 
-func historyPrefix(seq int64) string { return fmt.Sprintf("%012x/", seq) }
-
-func (rec *record) key() string { return fmt.Sprintf("%s%04x", historyPrefix(rec.Event), rec.Place) }
+func (rec *record) key() string {
+	return fmt.Sprintf("%s%04x", journal.HistoryPrefix(rec.Event), rec.Place)
+}
 
 func digest(v any) int64 {
 	hash := fnv.New64a()
@@ -100,7 +98,7 @@ func summarise(calls []reaction.Call, sender string) []recordedCall {
 
 // recordsOf returns an event's history, in the order of its files.
 func (r *Reactor) recordsOf(seq int64) (records []record, err error) {
-	for row, err := range r.opts.Store.Rows(journal.Prefix(historyBucket, historyPrefix(seq))) {
+	for row, err := range r.opts.Store.Rows(journal.Prefix(journal.HistoryBucket, journal.HistoryPrefix(seq))) {
 		var rec record
 		if err == nil {
 			err = bind.Into(row.Value, &rec)
@@ -121,7 +119,7 @@ func (r *Reactor) conclude(b *batch, rec *record, outcome Outcome, reason string
 	if r.opts.Keep > 0 {
 		expires = now.Add(r.opts.Keep)
 	}
-	b.Put(historyBucket, rec.key(), bind.From(rec), expires)
+	b.Put(journal.HistoryBucket, rec.key(), bind.From(rec), expires)
 	if r.opts.Observe != nil {
 		r.opts.Observe(outcome, now.Sub(b.stamp))
 	}

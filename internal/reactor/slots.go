@@ -33,18 +33,25 @@ type slot struct {
 	Running []string `salt:"running"`
 	// Until is when the counts cease to matter.
 	Until int64 `salt:"until"`
+	// Owner is the sender whose event first needed the slot.
+	Owner string `salt:"owner,omitempty"`
 
 	// held wait for a time, and queue for Running to empty. Each has a row of its own.
 	held, queue []*waiting
 	timer       *time.Timer
 }
 
-// slotFor returns nil if there is no room for another key.
-func (r *Reactor) slotFor(id slotID) *slot {
-	if r.slots[id] == nil && len(r.slots) < maxKeys {
-		r.slots[id] = &slot{slotID: id}
+// slotFor returns nil if the sender has no room for another key.
+func (r *Reactor) slotFor(id slotID, sender string) *slot {
+	if r.slots[id] == nil && r.keys.allows(sender) {
+		r.addSlot(&slot{slotID: id, Owner: sender})
 	}
 	return r.slots[id]
+}
+
+func (r *Reactor) addSlot(s *slot) {
+	r.slots[s.slotID] = s
+	r.keys.take(s.Owner)
 }
 
 func (s *slot) lasting() bool { return s.Open || len(s.Running) > 0 }
@@ -70,6 +77,7 @@ func (r *Reactor) sweep() {
 	for id, s := range r.slots {
 		if !s.lasting() && len(s.held)+len(s.queue) == 0 && s.Until < now.UnixMicro() {
 			delete(r.slots, id)
+			r.keys.give(s.Owner)
 		}
 	}
 }
@@ -104,7 +112,7 @@ func (r *Reactor) recoverSlots() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := each(r.opts.Store, slotsBucket, func(s *slot) {
-		r.slots[s.slotID] = s
+		r.addSlot(s)
 		for _, jid := range slices.Clone(s.Running) {
 			if r.awaitSerial(s, jid); !r.underWay(jid) {
 				r.ended(jid)
@@ -117,7 +125,7 @@ func (r *Reactor) recoverSlots() error {
 	now := time.Now()
 	err = each(r.opts.Store, waitingBucket, func(w *waiting) {
 		if r.slots[w.Slot] == nil {
-			r.slots[w.Slot] = &slot{slotID: w.Slot}
+			r.addSlot(&slot{slotID: w.Slot, Owner: w.Record.Sender})
 		}
 		w.resume(now)
 		r.slots[w.Slot].add(w)

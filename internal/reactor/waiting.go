@@ -79,18 +79,23 @@ func (s *slot) next() []*waiting {
 
 // schedule has release called when the slot next has something to let go.
 func (r *Reactor) schedule(s *slot) {
+	var first *waiting
 	var wait time.Duration
 	switch {
-	case len(s.queue) > 0 && len(s.Running) == 0, len(s.held) >= maxGathered:
+	case len(s.queue) > 0 && len(s.Running) == 0:
+		first = s.queue[0]
+	case len(s.held) >= maxGathered:
+		first = s.held[0]
 	case len(s.held) > 0:
-		wait = time.Until(s.held[0].due)
+		first, wait = s.held[0], time.Until(s.held[0].due)
 	default:
 		return
 	}
 	if s.timer != nil {
 		s.timer.Stop()
 	}
-	s.timer = time.AfterFunc(wait, func() { r.pool.add(releasesLane+s.row(), func(ctx context.Context) { r.release(ctx, s) }) })
+	lane := releasesLane + first.Record.Sender
+	s.timer = time.AfterFunc(wait, func() { r.pool.add(lane, func(ctx context.Context) { r.release(ctx, s) }) })
 }
 
 func (r *Reactor) release(ctx context.Context, s *slot) {
@@ -154,6 +159,6 @@ func (r *Reactor) revive(ctx context.Context, going []*waiting) *attempt {
 		a.Outcome, a.Reason = Expired, "the store no longer holds the event"
 		return a
 	}
-	r.compile(ctx, a, events)
+	r.inTurn(ctx, a, func() { r.compile(ctx, a, events) })
 	return a
 }

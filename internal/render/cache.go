@@ -1,20 +1,25 @@
 package render
 
 import (
-	"sync"
+	"time"
 
 	"brine/internal/jinja"
+	"brine/internal/recent"
 )
 
-// cacheBytes bounds the source text of one generation of compiled templates.
-const cacheBytes = 1 << 20
+// A generation of compiled templates ends at this much source text, or at this age.
+const (
+	cacheBytes = 1 << 20
+	cacheAge   = 2 * time.Minute
+)
 
-// templateCache keeps compiled templates by their text. It holds two
-// generations, so that what has not been used through a whole one is dropped.
+// templateCache keeps compiled templates by their text.
 type templateCache struct {
-	mu         sync.Mutex
-	young, old map[templateKey]*jinja.Template
-	size       int
+	*recent.Map[templateKey, *jinja.Template]
+}
+
+func newTemplateCache() templateCache {
+	return templateCache{recent.New[templateKey, *jinja.Template](cacheBytes, cacheAge)}
 }
 
 type templateKey struct {
@@ -22,27 +27,15 @@ type templateKey struct {
 	syntax jinja.Syntax
 }
 
-func (c *templateCache) compile(text string, syntax jinja.Syntax) (template *jinja.Template, err error) {
+func (c templateCache) compile(text string, syntax jinja.Syntax) (*jinja.Template, error) {
 	const overhead = 256
 	key := templateKey{text, syntax}
-	c.mu.Lock()
-	template, fresh := c.young[key]
-	if !fresh {
-		template = c.old[key]
+	if template, ok := c.Get(key); ok {
+		return template, nil
 	}
-	c.mu.Unlock()
-	if template == nil {
-		template, err = environment().Compile(text, syntax)
+	template, err := environment().Compile(text, syntax)
+	if err == nil && len(text) <= cacheBytes {
+		c.Put(key, template, len(text)+overhead)
 	}
-	if fresh || err != nil || len(text) > cacheBytes {
-		return template, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.young == nil || c.size+len(text) > cacheBytes {
-		c.young, c.old, c.size = map[templateKey]*jinja.Template{}, c.young, 0
-	}
-	c.young[key] = template
-	c.size += len(text) + overhead
-	return template, nil
+	return template, err
 }

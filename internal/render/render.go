@@ -86,5 +86,5 @@ func New(opts Options) *Renderer {
 	if opts.Funcs == nil {
 		opts.Funcs = &fn.Registry{}
 	}
-	return &Renderer{opts: opts}
+	return &Renderer{opts: opts, cache: newTemplateCache()}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rsa"
 	"crypto/subtle"
 	"encoding/binary"
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -67,6 +68,14 @@ func (s *Server) session(id string) *session {
 		return nil
 	}
 	return sess
+}
+
+// Retain forgets the other minions than those to keep, unless they are still connected.
+func (s *Server) Retain(keep func(id string) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.sessions, func(id string, _ *session) bool { return !keep(id) })
+	maps.DeleteFunc(s.peers, func(id string, known *peer) bool { return known.link == nil && !keep(id) })
 }
 
 func (s *Server) outlived(made time.Time) bool {

@@ -55,9 +55,6 @@ func TestMixedLoad(t *testing.T) {
 func (m *mixer) run(daemons []string, length time.Duration) (gauges history, goroutines map[string]int) {
 	must(m.T, m.lab.StartMaster())
 	must(m.T, m.lab.Join(m.ids...))
-	if length > 0 {
-		m.fillCaches()
-	}
 	gauges, goroutines = history{}, map[string]int{}
 	steps := []func(id string){m.sendEvent, m.sendEvent, m.applyStates, m.orchestrate, m.editPillar, m.editWatchedFile, m.editRules, m.changeKeys, m.inspect}
 	for began := time.Now(); len(gauges) == 0 || time.Since(began) < length; {
@@ -80,21 +77,6 @@ func (m *mixer) run(daemons []string, length time.Duration) (gauges history, gor
 		goroutines[name] = m.endAndCount(name)
 	}
 	return gauges, goroutines
-}
-
-// fillCaches runs more jobs than either daemon remembers. At the pace of the load that would take an hour, and look like a leak.
-func (m *mixer) fillCaches() {
-	const rounds, jobs = 20, 500
-	for round := range rounds {
-		id := m.ids[round%len(m.ids)]
-		m.command("", harness.Master, "salt-run", "event.send", "fill", fmt.Sprintf("{to: %s, round: %d, jobs: %d}", id, round, jobs))
-		last := fmt.Appendf(nil, `"return": "fill-%d-%d"`, round, jobs-1)
-		must(m.T, harness.Until(string(last), func() bool {
-			log, _ := os.ReadFile(m.lab.Path("events.log"))
-			return bytes.Contains(log, last)
-		}))
-	}
-	must(m.T, os.Truncate(m.lab.Path("events.log"), 0))
 }
 
 // endAndCount has Go print the daemon's goroutines, and moves that out of the log, where it would read as a crash.
