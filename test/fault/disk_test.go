@@ -6,14 +6,16 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"brine/test/harness"
 )
 
 func TestMastersDiskIsFull(t *testing.T) {
-	if !inPrivateMounts(t) {
+	if !harness.InPrivateMounts(t) {
 		return
 	}
 	r := newRig(t)
-	fill, free := r.smallDisk("master/root/var")
+	fill, free := harness.SmallDisk(t, r.lab.Path("master/root/var"))
 	r.start(master, web).note("True")
 	fill()
 	r.note("spool")
@@ -24,11 +26,11 @@ func TestMastersDiskIsFull(t *testing.T) {
 }
 
 func TestMasterDiesOnAFullDisk(t *testing.T) {
-	if !inPrivateMounts(t) {
+	if !harness.InPrivateMounts(t) {
 		return
 	}
 	r := newRig(t)
-	fill, free := r.smallDisk(masterDir)
+	fill, free := harness.SmallDisk(t, r.lab.Path(masterDir))
 	r.start(master, web).note("True")
 	fill()
 	r.kill(master)
@@ -40,11 +42,11 @@ func TestMasterDiesOnAFullDisk(t *testing.T) {
 }
 
 func TestMinionsDiskIsFull(t *testing.T) {
-	if !inPrivateMounts(t) {
+	if !harness.InPrivateMounts(t) {
 		return
 	}
 	r := newRig(t)
-	fill, free := r.smallDisk(minionDir)
+	fill, free := harness.SmallDisk(t, r.lab.Path(minionDir))
 	r.start(master, web).kill(master)
 	r.note("spool")
 	fill()

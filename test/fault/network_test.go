@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
+
+	"brine/test/harness"
 )
 
 // The master still holds the old connection, half open, when the minion comes back on a new one.
@@ -71,7 +73,7 @@ func TestFrozenMinion(t *testing.T) {
 }
 
 func TestMasterMovesToAnotherAddress(t *testing.T) {
-	if !inPrivateMounts(t) {
+	if !harness.InPrivateMounts(t) {
 		return
 	}
 	r := newRig(t, "hosts", "127.0.0.1 localhost moving.test\n", "web/minion.d/name.conf", "master: moving.test")

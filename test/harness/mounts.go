@@ -1,21 +1,20 @@
-package fault
+package harness
 
 import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-
-	"brine/test/harness"
 )
 
 const insideVariable = "BRINE_TEST_PRIVATE_MOUNTS"
 
-// inPrivateMounts reports whether the test has a mount namespace of its own. If
+// InPrivateMounts reports whether the test has a mount namespace of its own. If
 // not, it has run the test again in one, and the caller has only to return.
-func inPrivateMounts(t *testing.T) bool {
+func InPrivateMounts(t *testing.T) bool {
 	if os.Getenv(insideVariable) != "" {
 		if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
 			t.Skip("no mounts in a user namespace:", err)
@@ -25,7 +24,7 @@ func inPrivateMounts(t *testing.T) bool {
 	t.Parallel()
 	var output strings.Builder
 	cmd := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), insideVariable+"=1", "BRINE_BIN="+harness.Bin(t))
+	cmd.Env = append(os.Environ(), insideVariable+"=1", "BRINE_BIN="+Bin(t))
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
@@ -43,17 +42,22 @@ func inPrivateMounts(t *testing.T) bool {
 	return false
 }
 
-// smallDisk mounts a disk on a directory of the lab, and returns what fills it and what frees it.
-func (r *rig) smallDisk(dir string) (fill, free func()) {
+// SmallDisk mounts a disk on a directory, and returns what fills it and what frees it.
+func SmallDisk(t *testing.T, dir string) (fill, free func()) {
 	const size = 16 << 20
-	r.must(os.MkdirAll(r.lab.Path(dir), 0o755))
-	r.must(syscall.Mount("tmpfs", r.lab.Path(dir), "tmpfs", 0, fmt.Sprint("size=", size)))
-	r.Cleanup(func() { r.must(syscall.Unmount(r.lab.Path(dir), syscall.MNT_DETACH)) })
-	filler := r.lab.Path(dir, "filler")
-	fill = func() {
-		if os.WriteFile(filler, make([]byte, size), 0o600) == nil {
-			r.Fatal("the disk is not full")
+	must := func(err error) {
+		if err != nil {
+			t.Fatal(err)
 		}
 	}
-	return fill, func() { r.must(os.Remove(filler)) }
+	must(os.MkdirAll(dir, 0o755))
+	must(syscall.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", size)))
+	t.Cleanup(func() { must(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	filler := filepath.Join(dir, "filler")
+	fill = func() {
+		if os.WriteFile(filler, make([]byte, size), 0o600) == nil {
+			t.Fatal("the disk is not full")
+		}
+	}
+	return fill, func() { must(os.Remove(filler)) }
 }
