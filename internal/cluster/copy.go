@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -18,6 +19,9 @@ import (
 // A master that the log cannot bring up to date asks any member for a copy of
 // its store. The answer is a subject, at which it then asks for each part by its offset.
 const copySubject = "copy"
+
+// draftSuffix follows the store's name in those of its copies. It is not one that people choose for a backup.
+const draftSuffix = ".cluster-draft-"
 
 var errCopying = errors.New("the copy is still being made")
 
@@ -68,9 +72,23 @@ func (m *Member) serveCopy(parts *nats.Subscription) error {
 	}
 }
 
+// removeCopies clears what a master leaves if it dies while it makes or takes a copy.
+func removeCopies(store string) error {
+	entries, err := os.ReadDir(filepath.Dir(store))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), filepath.Base(store)+draftSuffix) {
+			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(store), entry.Name())))
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
 // makeCopy returns a file without a name.
 func (m *Member) makeCopy() (*os.File, error) {
-	path := m.opts.Store.Path + ".copy-" + rand.Text()
+	path := m.opts.Store.Path + draftSuffix + rand.Text()
 	if err := m.Store.Backup(m.life, path); err != nil {
 		return nil, err
 	}
@@ -81,7 +99,7 @@ func (m *Member) makeCopy() (*os.File, error) {
 // replaceStore puts a copy in the place of the store.
 func (m *Member) replaceStore(ctx context.Context) error {
 	path := m.opts.Store.Path
-	draft, err := os.OpenFile(path+".copy", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	draft, err := os.OpenFile(path+draftSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

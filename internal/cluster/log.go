@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -40,7 +41,8 @@ func (s *stream) config(cluster, masterKey string, first int64) jetstream.Stream
 		// With a limit on age, the log could run out while all masters are down.
 		Retention: jetstream.LimitsPolicy, Discard: jetstream.DiscardOld, MaxBytes: s.LogSize,
 		DenyDelete: true, AllowDirect: true,
-		RePublish: &jetstream.RePublish{Source: s.subject("log.>"), Destination: s.subject("live.>")},
+		// A log that is made again has other records at the same positions, which members of the old one must not hear.
+		RePublish: &jetstream.RePublish{Source: s.subject("log.>"), Destination: s.subject("live-" + rand.Text() + ".>")},
 		Metadata:  map[string]string{clusterKey: cluster, masterKeyKey: masterKey},
 	}
 }

@@ -41,6 +41,7 @@ type Member struct {
 	live    *nats.Subscription
 	mark    bookmark
 	savedAt time.Time
+	pruneAt time.Time
 	silence map[int64]time.Duration
 
 	mu sync.Mutex
@@ -88,7 +89,7 @@ func (m *Member) Close() error {
 func (m *Member) Join(ctx context.Context) error { return classify(m.join(ctx)) }
 
 func (m *Member) join(ctx context.Context) (err error) {
-	if m.live, err = m.stream.conn.SubscribeSync(m.opts.subject("live.>")); err != nil {
+	if m.live, err = m.stream.conn.SubscribeSync(m.stream.CachedInfo().Config.RePublish.Destination); err != nil {
 		return err
 	}
 	last, _, err := m.stream.lastOf(ctx, m.opts.Member)

@@ -59,7 +59,7 @@ func Open(ctx context.Context, opts Options) (*Member, error) {
 }
 
 func (m *Member) open(ctx context.Context) error {
-	if err := errors.Join(m.openStore(), m.connect()); err != nil {
+	if err := errors.Join(removeCopies(m.opts.Store.Path), m.openStore(), m.connect()); err != nil {
 		return err
 	}
 	if err := m.findStream(ctx); err != nil {
@@ -154,7 +154,7 @@ func (m *Member) checkStore(ctx context.Context) error {
 	info := m.stream.CachedInfo()
 	ours := m.mark.Cluster == info.Config.Metadata[clusterKey]
 	switch {
-	case info.Config.Metadata[clusterKey] == "":
+	case info.Config.Metadata[clusterKey] == "" || info.Config.RePublish == nil:
 		return unfitf("the stream %s belongs to another program: choose another name", m.opts.Name)
 	case info.Config.Metadata[masterKeyKey] != m.opts.MasterKey:
 		return errNoMasterKey

@@ -22,7 +22,7 @@ const (
 
 // read applies the log until the term ends.
 func (m *Member) read() error {
-	for pruneAt := time.Now(); m.life.Err() == nil; {
+	for m.life.Err() == nil {
 		run, beyond, err := m.listen()
 		if err == nil {
 			err = m.apply(m.life, run)
@@ -32,9 +32,6 @@ func (m *Member) read() error {
 		}
 		if err != nil {
 			return err
-		}
-		if time.Now().After(pruneAt) && !m.Store.Prune() {
-			pruneAt = time.Now().Add(pruneEvery)
 		}
 	}
 	return nil
@@ -80,6 +77,10 @@ func (m *Member) catchUp(ctx context.Context, to int64) error {
 func (m *Member) apply(ctx context.Context, run [][]byte) error {
 	if len(run) == 0 {
 		return nil
+	}
+	// This comes first, as it may make the room that the records need.
+	if time.Now().After(m.pruneAt) && !m.Store.Prune() {
+		m.pruneAt = time.Now().Add(pruneEvery)
 	}
 	before := m.View()
 	m.mark.Members, m.mark.Checksum = slices.Clone(m.mark.Members), checksum(run[len(run)-1])

@@ -1,11 +1,13 @@
 package inventory
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
 	"brine/internal/codec"
+	"brine/internal/journal"
 	"brine/internal/pki"
 	"brine/internal/value"
 )
@@ -37,6 +39,24 @@ func (c pythonCache) read(s slot, after time.Time) (data *value.Dict) {
 		return of3008
 	}
 	return data
+}
+
+// Adopt returns the rows that bring into the store what only Python's files have, for masters that cannot read those.
+func (v *Inventory) Adopt() ([]journal.Row, error) {
+	if v.python == "" {
+		return nil, nil
+	}
+	var g journal.Group
+	ids, err := v.opts.Keys.List(pki.Accepted)
+	for _, id := range ids {
+		for _, kind := range []Kind{Grains, Pillar, Mine} {
+			data, readErr := v.Get(kind, id)
+			if err = errors.Join(err, readErr); data != nil {
+				put(&g, slot{kind, id}, pack(data))
+			}
+		}
+	}
+	return g.Rows, err
 }
 
 // readNewer takes a file that cannot be read for an absent one: the minion sends its data again.

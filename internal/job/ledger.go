@@ -32,8 +32,9 @@ type ledger struct {
 }
 
 type account struct {
-	minions  []string
-	closed   bool
+	minions []string
+	closed  bool
+	// returned holds those whose return is taken, and whether it is known to be stored.
 	returned map[string]bool
 }
 
@@ -49,19 +50,19 @@ func (m *Manager) Admit(jid, id string) error {
 	if _, listed := slices.BinarySearch(a.minions, id); a.closed && !listed {
 		return ErrNotTargeted
 	}
-	if a.returned[id] {
+	if _, taken := a.returned[id]; taken {
 		return ErrRepeated
 	}
-	a.returned[id] = true
+	a.returned[id] = false
 	return nil
 }
 
-// Retract undoes Admit for a return that could not be queued.
+// Retract undoes Admit for a return that could not be stored, unless another master has stored it.
 func (m *Manager) Retract(jid, id string) {
 	l := &m.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if a, ok := l.accounts.Get(jid); ok {
+	if a, ok := l.accounts.Get(jid); ok && !a.returned[id] {
 		delete(a.returned, id)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"syscall"
 	"time"
 
 	"modernc.org/sqlite"
@@ -12,11 +13,14 @@ import (
 	"brine/internal/host/descriptors"
 )
 
-// explain says what to do about a damaged file.
+// explain says what to do about a damaged file, and makes a full disk an ENOSPC.
 func explain(err error) error {
 	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
 		if code := cause.Code() & 0xff; code == sqlite3.SQLITE_CORRUPT || code == sqlite3.SQLITE_NOTADB {
 			return fmt.Errorf("the store is damaged: restore a backup, or move it away to begin empty: %w", err)
+		}
+		if cause.Code() == sqlite3.SQLITE_FULL || cause.Code() == sqlite3.SQLITE_IOERR_SHMSIZE {
+			return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
 		}
 	}
 	return err

@@ -54,7 +54,7 @@ func (j *Journal) Take(last bool) *Batch {
 func (j *Journal) Abandon(b *Batch) {
 	for _, e := range b.entries {
 		if e.done != nil {
-			e.done(ErrClosed)
+			e.done(fmt.Errorf("%w: this master has lost its cluster, which may or may not have stored the change", ErrClosed))
 		}
 	}
 	j.release(b)
@@ -75,7 +75,7 @@ func (j *Journal) Apply(batches []*Batch, bookmark func(head int64) Row, always 
 	void := map[*Group]bool{}
 	if always || slices.ContainsFunc(batches, (*Batch).writes) {
 		if err := j.writer.transaction(func() error { return j.writer.apply(batches, bookmark, void) }); err != nil {
-			return fmt.Errorf("writing the store %s: %w", j.opts.Path, err)
+			return fmt.Errorf("writing the store %s: %w", j.opts.Path, explain(err))
 		}
 	}
 	for _, b := range batches {

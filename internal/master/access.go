@@ -53,6 +53,11 @@ var owner = origin{trusted: true}
 
 // admit decides who a caller is. Every command passes through here.
 func (m *Master) admit(ctx context.Context, from origin, claimed string, credentials *auth.Credentials) (*caller, error) {
+	if m.shared != nil {
+		if err := m.shared.beginCommand(ctx); err != nil {
+			return nil, err
+		}
+	}
 	c := &caller{master: m, name: from.account, limited: true}
 	switch {
 	case credentials != nil:

@@ -30,8 +30,8 @@ func (s minionSide) Clear(ctx context.Context, cmd string, load *value.Dict, loc
 	case "mk_token":
 		return s.clearLogin(ctx, load)
 	case "get_token":
-		if session, err := s.auth.Resume(load.Text("token")); err == nil {
-			return session.Public()
+		if c, err := s.admit(ctx, origin{}, "", &auth.Credentials{Token: load.Text("token")}); err == nil {
+			return c.session.Public()
 		}
 	}
 	return value.NewDict(0)

@@ -7,13 +7,16 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"brine/internal/cluster"
 	"brine/internal/config"
+	"brine/internal/inventory"
 	"brine/internal/journal"
+	"brine/internal/orchestrate"
 	"brine/internal/pki"
 	"brine/internal/proto"
 )
@@ -36,6 +39,8 @@ type membership struct {
 	fleet  fleet
 	shares shares
 
+	orchestrations *orchestrate.Service
+
 	// changed receives when a member has come or gone.
 	changed chan struct{}
 	// elected receives once, when this master has become the leader and has taken up the jobs that are under way.
@@ -56,7 +61,7 @@ func runClustered(ctx context.Context, cfg *config.Master, log *slog.Logger, rea
 		if ctx.Err() != nil {
 			return nil
 		}
-		if !errors.Is(err, cluster.ErrApart) {
+		if !errors.Is(err, cluster.ErrApart) && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 			return err
 		}
 		if ready(); err.Error() != complaint {
@@ -77,8 +82,10 @@ func serveTerm(ctx context.Context, cfg *config.Master, settings cluster.Setting
 	}
 	opts.Found = func(store *journal.Journal) (string, []journal.Row, error) {
 		masterKey, keyErr := fingerprint(pki.LoadOrCreate(cfg.PKIDir, "master", cfg.KeySize, cfg.KeyPass))
-		rows, err := cluster.FirstKeys(pki.NewDir(cfg.PKIDir), store)
-		return masterKey, rows, errors.Join(keyErr, err)
+		dir := pki.NewDir(cfg.PKIDir)
+		keys, dirErr := cluster.FirstKeys(dir, store)
+		cached, err := inventory.New(inventoryOptions(cfg, dir, store)).Adopt()
+		return masterKey, append(keys, cached...), errors.Join(keyErr, dirErr, err)
 	}
 	member, err := cluster.Open(ctx, opts)
 	if err != nil {
@@ -108,7 +115,6 @@ func (s *membership) join(ctx context.Context) (err error) {
 	if err := s.loadFleet(); err != nil {
 		return err
 	}
-	s.recallRequests()
 	s.member.Ahead, s.member.Stored, s.member.Changed = s.mirror.Apply, s.hear, s.regroup
 	if err := s.member.Join(ctx); err != nil {
 		return err
@@ -122,7 +128,7 @@ func (s *membership) join(ctx context.Context) (err error) {
 		s.mirror.Watch(ctx, s.log)
 		return nil
 	})
-	return errors.Join(s.answerForReactor(), statusQuestion.Answer(s.member, s.ownStatus))
+	return errors.Join(s.answerForReactor(), statusQuestion.Answer(s.member, s.ownStatus), steerQuestion.Answer(s.member, s.orchestrations.Steer))
 }
 
 // hear is called for each group that the store has taken, in the log's order.
@@ -197,10 +203,11 @@ func (s *membership) sweep(ctx context.Context) error {
 // catchUp returns once the store holds all that any master has acknowledged.
 func (s *membership) catchUp(ctx context.Context) error { return s.store.Commit(ctx, &journal.Group{}) }
 
-// peerName names the master that has a term.
-func (s *membership) peerName(term int64) string {
-	if peer, ok := s.member.View().Find(term); ok {
-		return peer.Name
+// beginCommand lets a command see all that was done before it on any master: a new key, a revoked token.
+func (s *membership) beginCommand(ctx context.Context) error {
+	err := s.catchUp(ctx)
+	if errors.Is(err, journal.ErrClosed) {
+		<-ctx.Done() // the term is over, so the caller is about to lose its connection, and can try again
 	}
-	return "a master that has just left"
+	return err
 }

@@ -3,7 +3,6 @@ package master
 import (
 	"context"
 	"slices"
-	"time"
 
 	"brine/internal/bind"
 	"brine/internal/codec"
@@ -125,17 +124,7 @@ func (s *membership) hearOfMinion(event *journal.Event) {
 	if event.Tag == proto.TagKey {
 		s.wire.IsConnected(event.Data().Text("id")) // closes the connection of a key that is no longer accepted
 	}
-	if event.Request == 0 {
-		return
-	}
-	if event.Tag == proto.StartTag(event.Sender) {
+	if event.Request != 0 && event.Tag == proto.StartTag(event.Sender) {
 		s.jobs.Started(event.Sender)
 	}
-	heard := &request{identity: event.Request, sent: event.Stamp, answered: time.Now()}
-	go func() { // the sender's lock may be held by one who waits for a commit
-		from := s.sender(event.Sender)
-		from.mu.Lock()
-		defer from.mu.Unlock()
-		from.remember(heard)
-	}()
 }

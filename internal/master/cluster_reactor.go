@@ -3,7 +3,6 @@ package master
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"brine/internal/cluster"
-	"brine/internal/codec"
 	"brine/internal/fn"
 	"brine/internal/journal"
 	"brine/internal/reaction"
@@ -256,33 +254,4 @@ func (s *membership) forward(ctx context.Context, run *runner.Run) (result fn.Re
 func (s *membership) answerForwarded(ctx context.Context, r runRequest) (forwardResult, error) {
 	result, err := s.runs.Runners.Call(ctx, fn.Call{JID: r.JID}, r.Fun, r.Args, r.Kwargs)
 	return forwardResult{result.Value}, err
-}
-
-// resumeBucket holds, for each orchestration that has been resumed, the run that last did so.
-const resumeBucket = "cluster_resumes"
-
-// Free implements orchestrate.Others.
-func (s *membership) Free(jid string) error {
-	owner, running, err := s.runs.OwnerOf(jid)
-	if running && owner != s.member.Self().Term {
-		return fmt.Errorf("run %s is under way on %s: give the command there", jid, s.peerName(owner))
-	}
-	return err
-}
-
-// Claim implements orchestrate.Others.
-func (s *membership) Claim(ctx context.Context, jid, by string) error {
-	earlier, err := s.store.Get(resumeBucket, jid)
-	if err = errors.Join(err, s.Free(jid), s.Free(value.Str(earlier))); err != nil {
-		return err
-	}
-	g := &journal.Group{Guards: []journal.Row{{Bucket: resumeBucket, Key: jid}}}
-	if earlier != nil {
-		g.Guards[0].Value = codec.Pack(earlier)
-	}
-	g.Put(resumeBucket, jid, by, time.Time{})
-	if err = s.store.Commit(ctx, g); errors.Is(err, journal.ErrConflict) {
-		return fmt.Errorf("another master is resuming %s", jid)
-	}
-	return err
 }

@@ -42,6 +42,10 @@ type sender struct {
 	recent    []*request
 	skew      time.Duration
 	skewUntil time.Time
+
+	// In a cluster, requesting is held for a whole request. turn is the last that this master wrote.
+	requesting sync.Mutex
+	turn       int64
 }
 
 func (m *Master) sender(id string) *sender {
@@ -69,27 +73,24 @@ type intake struct {
 // receive stores a return or event that came as a request, and returns once it is on disk.
 func (m *Master) receive(ctx context.Context, r transport.Request) error {
 	in := &intake{Master: m, id: r.ID}
-	// A job's return is known by its jid, and a Brine minion resends only from its spool.
-	if r.Brine || r.Cmd == proto.CmdReturn && r.Load.Text("jid") != proto.RequestJID {
-		return in.commit(ctx, func(*sender) (func(), error) { return nil, in.take(r.Cmd, r.Load) })
+	take := func() error { return in.take(r.Cmd, r.Load) }
+	ofJob := r.Cmd == proto.CmdReturn && r.Load.Text("jid") != proto.RequestJID
+	// A Brine minion resends only from its spool, and a single master knows a job's return by its jid.
+	if r.Brine || ofJob && m.shared == nil {
+		return in.commit(ctx, func(*sender) (func(), error) { return nil, take() })
 	}
-	in.request = identify(r.Load)
-	current := &request{identity: in.request}
-	err := in.commit(ctx, func(from *sender) (func(), error) {
-		current.sent = from.sentAt(r.Load, time.Now())
-		queued := func() { from.remember(current) }
-		if from.earlier(current) != nil {
-			return queued, nil
-		}
-		return queued, in.take(r.Cmd, r.Load)
-	})
-	if err != nil {
+	if ofJob {
+		in.request = identify(value.DictOf("jid", r.Load.Get("jid"))) | uniqueBit
+	} else {
+		in.request = identify(r.Load)
+	}
+	once := in.commitOnce
+	if m.shared != nil {
+		once = in.commitOnceInCluster
+	}
+	if err := once(ctx, r.Load, take); err != nil {
 		return err
 	}
-	from := m.sender(r.ID)
-	from.mu.Lock()
-	current.answered = time.Now()
-	from.mu.Unlock()
 	if r.Load.Text("tag") == proto.StartTag(r.ID) {
 		m.presence.ours.Delete(r.ID)
 		m.presence.stir()

@@ -62,6 +62,13 @@ func storeOptions(cfg *config.Master, log *slog.Logger) journal.Options {
 	return journal.Options{Path: StorePath(cfg), EventAge: cfg.EventAge(), JobAge: cfg.JobAge(), MaxSize: cfg.StoreSize, Log: log}
 }
 
+func inventoryOptions(cfg *config.Master, keys *pki.Dir, store *journal.Journal) inventory.Options {
+	return inventory.Options{
+		Keys: keys, Store: store, CacheDir: cfg.CacheDir, Nodegroups: cfg.Nodegroups,
+		NoFacts: !cfg.MinionDataCache, NoMine: !cfg.MinionDataCache && !cfg.EnforceMineCache,
+	}
+}
+
 // open builds a single master. The caller closes the store.
 func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
 	if cfg.Cluster != nil {
@@ -86,10 +93,11 @@ func build(cfg *config.Master, log *slog.Logger, store *journal.Journal, shared 
 	m := &Master{cfg: cfg, log: log, keys: pki.NewDir(cfg.PKIDir), store: store, bus: bus.New(store), roots: fileserver.FileRoots(&cfg.Common)}
 	m.node = sync.OnceValues(m.newNode)
 	m.presence.changed = make(chan struct{}, 1)
-	m.inventory = inventory.New(inventory.Options{
-		Keys: m.keys, Store: store, CacheDir: cfg.CacheDir, Nodegroups: cfg.Nodegroups,
-		NoFacts: !cfg.MinionDataCache, NoMine: !cfg.MinionDataCache && !cfg.EnforceMineCache,
-	})
+	known := inventoryOptions(cfg, m.keys, store)
+	if shared != nil {
+		known.CacheDir = "" // only this member would see what Python left there
+	}
+	m.inventory = inventory.New(known)
 	jobs := job.Options{
 		Store: store, Inventory: m.inventory, Transport: carrier{m},
 		Timeout: cfg.Timeout, GatherTimeout: cfg.GatherJobTimeout, User: cfg.User, Log: log,

@@ -27,7 +27,7 @@ func (m *Master) wireOrchestrate() error {
 		Runner: m.stepCaller(false), Wheel: m.stepCaller(true),
 	}
 	if m.shared != nil {
-		service.Others = m.shared
+		service.Others, m.shared.orchestrations = m.shared, service
 	}
 	m.runs.Runners.Add(service.Funcs()...)
 	return nil

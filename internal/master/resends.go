@@ -1,6 +1,7 @@
 package master
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
@@ -45,6 +46,28 @@ func identify(load *value.Dict) int64 {
 		identity |= uniqueBit
 	}
 	return identity
+}
+
+// commitOnce stores what take adds to the group, unless the load is a resend.
+func (in *intake) commitOnce(ctx context.Context, load *value.Dict, take func() error) error {
+	current := &request{identity: in.request}
+	err := in.commit(ctx, func(from *sender) (func(), error) {
+		return func() { from.remember(current) }, from.unlessResent(current, load, take)
+	})
+	if err == nil {
+		from := in.sender(in.id)
+		from.mu.Lock()
+		defer from.mu.Unlock()
+		current.answered = time.Now()
+	}
+	return err
+}
+
+func (s *sender) unlessResent(r *request, load *value.Dict, take func() error) error {
+	if r.sent = s.sentAt(load, time.Now()); s.earlier(r) != nil {
+		return nil
+	}
+	return take()
 }
 
 // sentAt places a request's ts on the master's clock, by the least delay that its sender's requests have shown.

@@ -46,7 +46,7 @@ func (m *Master) run(ctx context.Context, ready func(), reloads <-chan os.Signal
 		return err
 	}
 	if m.wire, err = transport.Listen(m.cfg, m.keys, m.log); err != nil {
-		return err
+		return errors.Join(err, events.Close())
 	}
 	if err = m.resume(ctx); err == nil {
 		err = m.listenMetrics()

@@ -3,17 +3,16 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
+	"brine/internal/proto"
 	"brine/internal/value"
-	"brine/test/harness"
 )
 
 // startMinion starts a real minion, with options that name its masters.
@@ -108,11 +107,6 @@ func TestASingleMasterBecomesTheFirstMember(t *testing.T) {
 
 func TestWorkIsSharedAndTakenOver(t *testing.T) {
 	r := newRig(t)
-	r.must(r.Write("srv/salt/orch.sls", `
-first: {salt.runner: [{name: event.send}, {tag: lab/first}]}
-wait: {salt.wait_for_event: [{name: lab/go}, {id_list: [sim00000]}, {timeout: 120}]}
-last: {salt.runner: [{name: event.send}, {tag: lab/last}]}
-`))
 	r.must(r.Start())
 	f := r.newFleet(3, r.Masters...)
 	want := map[string]int{"lab/first": 1, "lab/last": 1, "lab/large": 1}
@@ -141,13 +135,10 @@ last: {salt.runner: [{name: event.send}, {tag: lab/last}]}
 	r.eventually("lab/more", 2, "salt-run", "reactor.history")
 
 	r.step("an orchestration outlives its master")
-	r.must(r.Spawn("orch", r.Command(Master(1), "salt-run", "state.orch", "orch")))
-	r.ask(2, "salt-run", "state.event", "salt/run/*/step/end", "count=1", "since=1h", "quiet=True")
-	var jid string
-	for _, run := range r.ask(2, "salt-run", "jobs.master").(*value.List).Items() {
-		jid = run.(*value.Dict).Text("jid")
+	jid := r.orchestrate(1)
+	if listed := value.Repr(r.ask(2, "salt-run", "state.interrupted")); listed != "{}" {
+		t.Errorf("another master's run counts as interrupted: %s", listed)
 	}
-	r.eventually("under way on m1", 2, "salt-run", "state.resume", jid)
 	r.must(r.Stop(Master(1), syscall.SIGKILL))
 	runs(6, 12) // some are offered to the dead master
 	r.eventually(jid, 2, "salt-run", "state.interrupted")
@@ -155,141 +146,122 @@ last: {salt.runner: [{name: event.send}, {tag: lab/last}]}
 	r.ask(2, "salt-run", "state.resume", jid)
 
 	r.step("the status names what differs")
-	r.must(r.Write("m1/master.d/odd.conf", "reactor_policies: {'*': {max_age: 60}}\npillar_roots: {base: ["+r.Path("srv/salt")+"]}\n"))
+	r.must(r.Write("m1/master.d/odd.conf", "reactor_policies: {'*': {max_age: 60}}\npillar_roots: {base: ["+r.Path("srv/salt")+"]}\nfile_roots: {base: []}\n"))
 	r.must(r.LaunchMaster(1))
-	r.eventually("'differ': ['reactor_rules', 'pillar_roots']", 0, "salt-run", "cluster.status")
+	r.eventually("'differ': ['reactor_rules', 'file_roots', 'pillar_roots']", 0, "salt-run", "cluster.status")
 	r.must(f.Flush(t.Context()))
 	r.checkTags(want)
 }
 
-func TestMinionsLeaveAFrozenMaster(t *testing.T) {
-	r := newRig(t)
-	r.must(r.Start())
-	f := r.newFleet(30, r.Masters...)
-	r.must(syscall.Kill(r.PID(Master(0)), syscall.SIGSTOP))
-	frozen := time.Now()
-	want := map[string]int{"lab/work": len(f.Minions)}
-	for _, m := range f.Minions {
-		m.Fire("lab/work", value.DictOf("n", 0))
-	}
-	r.must(f.Flush(t.Context()))
-	r.step("all minions were acknowledged %v after the freeze", time.Since(frozen))
-	for _, m := range f.Minions {
-		r.until("the reaction to "+m.ID, func() bool { return f.count(m.ID+"/0") == 1 })
-	}
-	r.step("all reactions ran %v after the freeze", time.Since(frozen))
-
-	// It wakes up as the leader, with the same events unread in its sockets.
-	r.must(syscall.Kill(r.PID(Master(0)), syscall.SIGCONT))
-	r.must(r.AwaitMembers(1, Size))
-	r.checkTags(want)
-	if jobs := f.Jobs.Load(); jobs != int64(len(f.Minions)) {
-		t.Errorf("%d jobs ran", jobs)
-	}
+func (r *rig) awaitEvent(i int, tag string) {
+	r.t.Helper()
+	r.must(r.Spawn("listener", r.Command(Master(i), "salt-run", "state.event", tag, "count=1", "since=1h")))
+	r.awaitLog("listener", "_stamp")
+	r.must(errors.Join(r.Stop("listener", syscall.SIGTERM), os.Remove(r.Path("listener.log"))))
 }
 
-func TestNothingIsAcknowledgedWithoutAMajority(t *testing.T) {
-	r := newRig(t)
-	r.must(r.Start())
-	f := r.newFleet(3, r.Masters...)
-	for i := range Size {
-		r.must(r.Stop(Server(i), syscall.SIGKILL))
-	}
-	r.must(r.LaunchServer(0))
-	f.Minions[0].Fire("lab/work", value.DictOf("n", 0))
-	for i := range Size {
-		r.awaitLog(Master(i), "has been committed for")
-	}
-	if f.Minions[0].Unsent() != 1 || f.Jobs.Load() != 0 {
-		t.Fatal("an event was acknowledged or acted on")
-	}
-	r.must(r.LaunchServer(1))
-	r.until("the reaction", func() bool { return f.count("sim00000/0") == 1 })
-	r.must(r.AwaitMembers(0, Size))
-
-	r.step("all of NATS's storage is lost")
-	r.history()
-	for i := range 2 {
-		r.must(r.Stop(Server(i), syscall.SIGKILL))
-	}
-	for i := range Size {
-		r.must(os.RemoveAll(r.Path(Server(i))))
-		r.must(r.LaunchServer(i))
-	}
-	for i := Size - 1; i >= 0; i-- { // the one that stopped last is furthest on
-		r.must(r.LaunchMaster(i))
-		r.must(r.AwaitMembers(i, Size-i))
-	}
-	f.Minions[0].Fire("lab/work", value.DictOf("n", 1))
-	r.until("the reaction", func() bool { return f.count("sim00000/1") == 1 })
-	r.checkTags(map[string]int{"lab/work": 2})
+// orchestrate starts a run on a master, and returns its jid once it waits for lab/go.
+func (r *rig) orchestrate(i int) string {
+	r.must(r.Write("srv/salt/orch.sls", `
+first: {salt.runner: [{name: event.send}, {tag: lab/first}]}
+wait: {salt.wait_for_event: [{name: lab/go}, {id_list: [sim00000]}, {timeout: 120}]}
+last: {salt.runner: [{name: event.send}, {tag: lab/last}]}
+`))
+	jid := proto.NewJID()
+	r.must(r.Spawn("orch"+jid, r.Command(Master(i), "salt-run", "--jid", jid, "state.orch", "orch")))
+	r.awaitEvent((i+1)%Size, "salt/run/"+jid+"/step/end")
+	return jid
 }
 
-func TestAMasterThatDoesNotBelongIsRefused(t *testing.T) {
+func TestAnOrchestrationIsSteeredFromAnyMaster(t *testing.T) {
 	r := newRig(t)
 	r.must(r.Start())
-	r.must(r.Stop(Master(2), syscall.SIGTERM))
-	refused := func(want string) {
-		t.Helper()
-		if output, err := r.Command(Master(2), "salt-master").CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
-			t.Fatalf("want %q, got %v: %s", want, err, output)
+	f := r.newFleet(1, r.Masters...)
+	paused, killed := r.orchestrate(1), r.orchestrate(2)
+	r.ask(0, "salt-run", "state.pause", paused, "last")
+	r.ask(1, "salt-run", "state.soft_kill", killed)
+	f.Minions[0].Fire("lab/go", value.NewDict(0))
+	r.awaitLog("orch"+killed, "state.soft_kill stopped")
+	r.eventually("no orchestration with jid", 0, "salt-run", "state.pause", killed)
+	r.ask(0, "salt-run", "event.send", "lab/resuming")
+	r.ask(2, "salt-run", "state.resume", paused)
+	r.awaitLog("orch"+paused, "Succeeded: 3")
+	var tags []string
+	for _, e := range r.history() {
+		if e.Tag == "lab/resuming" || e.Tag == "lab/last" {
+			tags = append(tags, e.Tag)
 		}
 	}
-	r.must(os.Remove(filepath.Join(r.PKI(2), "master.pem")))
-	refused("all members need the same key")
-	r.must(r.CopyKey(0, 2))
-
-	r.must(os.Rename(r.Path("m2/master.d/cluster.conf"), r.Path("cluster.conf")))
-	r.ask(2, "salt-run", "event.send", "lab/alone")
-	r.must(os.Rename(r.Path("cluster.conf"), r.Path("m2/master.d/cluster.conf")))
-	refused("holds a history that is not this cluster's")
-
-	r.must(os.RemoveAll(filepath.Dir(r.StorePath(2))))
-	r.must(r.Write("m2/master.d/twin.conf", "id: m1\n"))
-	r.must(r.LaunchMaster(2))
-	r.awaitLog(Master(1), "another master has joined as m1")
+	if fmt.Sprint(tags) != "[lab/resuming lab/last]" {
+		t.Errorf("the runs fired %v", tags)
+	}
 }
 
-func TestPythonMinion(t *testing.T) {
-	peer := harness.Peer(t)
+func TestPoliciesOutliveTheLeader(t *testing.T) {
 	r := newRig(t)
-	r.Bins["py"] = peer
-	// A Python minion wants the same ports on all of its masters.
-	for i := 1; i < Size; i++ {
-		r.must(r.Write(Master(i)+"/master.d/ports.conf", fmt.Sprintf("interface: 127.0.0.%d\nret_port: %d\npublish_port: %d\n", i+1, r.ReturnPort, r.PublishPort)))
-	}
+	r.must(r.ConfigureMasters(`
+reactor:
+  - lab/held: [salt://held.sls]
+  - lab/broken: [salt://broken.sls]
+  - lab/loop: [salt://loop.sls]
+reactor_policies:
+  salt://held.sls: {key: all, gather: 5}
+  salt://broken.sls: {key: all, breaker: {runs: 4, within: 1h}}
+`))
+	r.must(r.Write("srv/salt/held.sls", "tell: {runner.event.send: [{tag: 'lab/gathered/{{ events | length }}'}]}\n"))
+	r.must(r.Write("srv/salt/broken.sls", "tell: {runner.event.send: [{tag: lab/passed}]}\n"))
+	r.must(r.Write("srv/salt/loop.sls", "tell: {runner.event.send: [{tag: lab/loop}]}\n"))
 	r.must(r.Start())
-	r.startMinion("py", "master: [127.0.0.2, 127.0.0.3]\nmaster_type: failover\nmaster_alive_interval: 5\nretry_dns: 0\n")
-	r.ask(0, "salt-run", "state.event", "salt/minion/py/start", "count=1", "since=1h", "quiet=True")
+	r.ask(1, "salt-run", "event.send", "lab/loop")
+	r.awaitEvent(2, "salt/reactor/loop")
+	passed := func(count int) {
+		r.until("the runs to end", func() bool {
+			return r.ask(0, "salt-run", "reactor.history", "tag=lab/broken", "result=succeeded").(*value.List).Len() == count
+		})
+	}
 	for i := range Size {
-		r.eventually("'py': True", i, "salt", "-t", "5", "py", "test.ping")
-		r.eventually("['py']", i, "salt-run", "manage.present")
+		r.ask(i, "salt-run", "event.send", "lab/broken")
 	}
-	r.ask(2, "salt", "py", "event.send", "lab/work", "{n: 5}")
-	r.eventually("'test.echo'", 0, "salt-run", "jobs.list_jobs")
-	r.must(r.Stop(Master(1), syscall.SIGKILL))
-	r.must(r.AwaitMembers(0, Size-1))
-	r.eventually("'py': True", 0, "salt", "-t", "2", "py", "test.ping")
-	r.must(r.LaunchMaster(1))
-	r.must(r.AwaitMembers(1, Size))
-	r.checkTags(map[string]int{"lab/work": 1})
+	passed(Size)
+	for i := range Size {
+		r.ask(i, "salt-run", "event.send", "lab/held")
+	}
+	r.must(r.Stop(Master(0), syscall.SIGKILL))
+	for i := 1; i < Size; i++ {
+		r.ask(i, "salt-run", "event.send", "lab/broken")
+	}
+	r.awaitEvent(2, "lab/gathered/*")
+	r.awaitEvent(2, "salt/reactor/breaker")
+	r.must(r.LaunchMaster(0))
+	r.must(r.AwaitMembers(0, Size))
+	r.ask(0, "salt-run", "reactor.reset")
+	r.ask(2, "salt-run", "event.send", "lab/broken")
+	passed(5)
+	r.checkTags(map[string]int{"lab/gathered/3": 1, "lab/passed": 5, "salt/reactor/breaker": 1, "lab/loop": 11, "salt/reactor/loop": 1})
 }
 
-func TestATokenHoldsOnEveryMaster(t *testing.T) {
+func TestAMinionMovesWithItsSpool(t *testing.T) {
 	r := newRig(t)
-	r.must(r.ConfigureMasters("sharedsecret: sesame\nexternal_auth: {sharedsecret: {ann: ['@runner']}}\n"))
 	r.must(r.Start())
-	withToken := []string{"-a", "sharedsecret", "test.arg", "admitted"}
-	if _, err := r.Ask(1, "salt-run", withToken...); err == nil {
-		t.Fatal("a command ran without a password or a token")
+	r.startMinion("web", r.masterList())
+	r.eventually("'web': True", 0, "salt", "web", "test.ping")
+	for i := range Size {
+		r.CutMaster(i, true)
 	}
-	r.ask(0, "salt-run", "-a", "sharedsecret", "-T", "--username=ann", "--password=sesame", "test.arg")
-	r.eventually("{'args': ['admitted']", 1, "salt-run", withToken...)
-	token, err := os.ReadFile(r.Path(".salt_token"))
-	r.must(err)
-	r.ask(2, "salt-run", "auth.del_token", strings.TrimSpace(string(token)))
-	r.until("the token to be refused", func() bool {
-		_, err := r.Ask(1, "salt-run", withToken...)
-		return err != nil
-	})
+	for i := range Size {
+		r.awaitLog(Master(i), "Not serving")
+	}
+	r.call("web", "event.send", "lab/spooled")
+	for i := range Size {
+		r.CutMaster(i, false)
+	}
+	r.must(r.AwaitMembers(0, Size))
+	for i := range Size {
+		r.must(r.Stop(Master(i), syscall.SIGKILL))
+		r.call("web", "event.send", "lab/moving")
+		r.eventually("'web': True", (i+1)%Size, "salt", "web", "test.ping")
+		r.must(r.LaunchMaster(i))
+		r.must(r.AwaitMembers(i, Size))
+	}
+	r.checkTags(map[string]int{"lab/spooled": 1, "lab/moving": Size})
 }

@@ -1,5 +1,3 @@
-//go:build cluster
-
 package cluster
 
 import (
@@ -9,6 +7,7 @@ import (
 	"brine/internal/value"
 )
 
+// TestThreeMastersActAsOne is the one that needs no build tag.
 func TestThreeMastersActAsOne(t *testing.T) {
 	const minions = 12
 	r := newRig(t)
