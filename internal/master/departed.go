@@ -40,12 +40,14 @@ func (m *Master) forgetDeparted(ctx context.Context, before time.Time) error {
 		_, found := slices.BinarySearch(listed, id)
 		return found || m.inventory.Accepted(id)
 	}
-	for id, err := range m.store.KeysWrittenBefore(markBucket, before) {
-		if err != nil {
-			return err
-		}
-		if !accepted(id) {
-			m.forgetMark(id)
+	for _, bucket := range []string{markBucket, turnBucket} {
+		for id, err := range m.store.KeysWrittenBefore(bucket, before) {
+			if err != nil {
+				return err
+			}
+			if !accepted(id) {
+				m.forgetMark(bucket, id)
+			}
 		}
 	}
 	// A mark that is only queued must be on disk before memory forgets it.
@@ -66,13 +68,13 @@ func (m *Master) forgetDeparted(ctx context.Context, before time.Time) error {
 }
 
 // forgetMark holds the sender's lock, so that the deletion cannot overtake a new mark.
-func (m *Master) forgetMark(id string) {
+func (m *Master) forgetMark(bucket, id string) {
 	from := m.sender(id)
 	from.mu.Lock()
 	defer from.mu.Unlock()
 	if !m.inventory.Accepted(id) {
 		g := &journal.Group{}
-		g.Delete(markBucket, id)
+		g.Delete(bucket, id)
 		m.store.Defer(g)
 	}
 }
