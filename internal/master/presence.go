@@ -51,7 +51,7 @@ func (c carrier) Publish(load *value.Dict, recipients []string, byID bool) error
 
 func (c carrier) Send(id string, load *value.Dict) bool { return c.wire.Send(id, load) }
 
-func (c carrier) IsConnected(id string) bool { return c.wire.IsConnected(id) }
+func (c carrier) IsConnected(id string) bool { return c.wire.IsLinked(id) }
 
 func (c carrier) Present() ([]string, error) { return c.present() }
 

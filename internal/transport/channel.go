@@ -88,14 +88,14 @@ func checkSize(body []byte) error {
 
 // postMessage never waits.
 func (ch *channel) postMessage(m message) {
-	if ch.enqueueMessage(m) {
+	if ch.enqueueMessage(m) && !ch.flushed() {
 		go ch.drain()
 	}
 }
 
 // sendMessage may wait for the peer.
 func (ch *channel) sendMessage(m message) {
-	if ch.enqueueMessage(m) {
+	if ch.enqueueMessage(m) && !ch.flushed() {
 		ch.drain()
 	}
 }

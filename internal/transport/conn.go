@@ -35,6 +35,8 @@ var errSlowPeer = errors.New("the peer does not keep up with what is sent to it"
 type conn struct {
 	frameReader
 	raw net.Conn
+	// socket is raw's descriptor, or nil if it has none.
+	socket syscall.RawConn
 	// disown lets a minion's session forget a connection that has closed.
 	disown func() bool
 	// idle is how long a read may wait for its next bytes. Zero leaves the deadline alone.
@@ -49,6 +51,9 @@ type conn struct {
 
 func newConn(raw net.Conn, limit int) *conn {
 	c := &conn{raw: raw}
+	if socket, ok := raw.(syscall.Conn); ok {
+		c.socket, _ = socket.SyscallConn()
+	}
 	c.in, c.limit = bufio.NewReaderSize(idleReader{c}, 1024), limit
 	return c
 }
@@ -147,12 +152,8 @@ func (c *conn) next() ([]byte, error) {
 
 // hungUp reports whether the peer has closed its end, and left nothing unread.
 func (c *conn) hungUp() (closed bool) {
-	socket, ok := c.raw.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
+	if c.socket != nil {
+		_ = c.socket.Control(func(fd uintptr) {
 			n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 			closed = n == 0 && err == nil || err == syscall.ECONNRESET
 		})
@@ -172,7 +173,7 @@ func (c *conn) sendHeartbeat(command string) {
 	}
 }
 
-// post queues frames, which must not change afterwards. It never waits.
+// post queues frames, which must not change afterwards. It never waits, and frames that follow at once share a write.
 func (c *conn) post(frames ...[]byte) {
 	if c.enqueue(frames...) {
 		go c.drain()
@@ -181,7 +182,7 @@ func (c *conn) post(frames ...[]byte) {
 
 // send is post for a caller that can wait: it does the writing, unless another goroutine is at it.
 func (c *conn) send(frames []byte) {
-	if c.enqueue(frames) {
+	if c.enqueue(frames) && !c.flushed() {
 		c.drain()
 	}
 }
@@ -203,6 +204,27 @@ func (c *conn) enqueue(frames ...[]byte) bool {
 	start := !c.draining
 	c.draining = true
 	return start
+}
+
+// flushed writes as much of the first frame as the socket takes at once.
+// It is for the caller who must drain, and reports whether that is no longer so.
+func (c *conn) flushed() bool {
+	c.mu.Lock()
+	queue := c.queue
+	c.mu.Unlock()
+	if len(queue) == 0 || c.socket == nil {
+		return false
+	}
+	written := 0
+	_ = c.socket.Control(func(fd uintptr) { written, _ = syscall.Write(int(fd), queue[0]) }) // drain meets any failure again
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if written > 0 && c.err == nil {
+		if c.queue[0], c.queued = c.queue[0][written:], c.queued-written; c.queued == 0 {
+			c.queue, c.draining = nil, false
+		}
+	}
+	return !c.draining
 }
 
 func (c *conn) drain() {

@@ -232,21 +232,31 @@ func (s *Server) sendJob(id string, job message) (sent, brine bool) {
 
 // linkOf returns id's channel, if it has one and its key is still accepted.
 func (s *Server) linkOf(id string) (link *minionLink, brine bool) {
-	s.mu.RLock()
-	if known := s.peers[id]; known != nil {
-		link, brine = known.link, known.brine
-	}
-	s.mu.RUnlock()
-	if link != nil && !link.credential.Valid() {
+	if link, brine = s.anyLinkOf(id); link != nil && !link.credential.Valid() {
 		link.close(errRevoked)
 		return nil, brine
 	}
 	return link, brine
 }
 
+func (s *Server) anyLinkOf(id string) (link *minionLink, brine bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if known := s.peers[id]; known != nil {
+		return known.link, known.brine
+	}
+	return nil, false
+}
+
 // IsConnected reports whether id is a Brine minion that can take a job now.
 func (s *Server) IsConnected(id string) bool {
 	link, _ := s.linkOf(id)
+	return link != nil
+}
+
+// IsLinked is IsConnected without the look at the key's file, which sending a job takes anyway.
+func (s *Server) IsLinked(id string) bool {
+	link, _ := s.anyLinkOf(id)
 	return link != nil
 }
 

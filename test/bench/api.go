@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const apiLogin = `"eauth": "sharedsecret", "username": "ops", "password": "bench"`
@@ -14,6 +16,7 @@ func apiRows() []row {
 	return []row{
 		{key: "api-ping", title: "`test.ping` through salt-api", measure: apiPing},
 		{key: "api-hook", title: "Webhook to its event on the bus", measure: webhook},
+		{key: "api-hooks", title: "Webhooks in a burst, to their events", unit: perSecond, measure: webhookRate},
 	}
 }
 
@@ -37,9 +40,12 @@ func (s *site) startAPI() {
 	})
 }
 
+const hookSenders = 20
+
+var apiClient = http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: hookSenders}}
+
 func (s *site) post(path, body string) (string, error) {
-	client := http.Client{Timeout: patience}
-	response, err := client.Post(fmt.Sprintf("http://127.0.0.1:%d%s", s.SparePort, path), "application/json", strings.NewReader(body))
+	response, err := apiClient.Post(fmt.Sprintf("http://127.0.0.1:%d%s", s.SparePort, path), "application/json", strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
@@ -68,4 +74,23 @@ func webhook(s *site) float64 {
 		must(s.post("/hook/built", `{"build": 42}`))
 		return event.wait().Sub(began)
 	})
+}
+
+func webhookRate(s *site) float64 {
+	s.startAPI()
+	const each = 1000
+	count := pick(s, hookSenders, 1) // Python Salt answers senders that overlap with status 500
+	events, began := s.bus.expect(count*each, tagIs("salt/netapi/hook/burst")), time.Now()
+	var senders errgroup.Group
+	for range count {
+		senders.Go(func() (err error) {
+			for n := 0; n < each && err == nil; n++ {
+				_, err = s.post("/hook/burst", fmt.Sprintf(`{"build": %d}`, n))
+			}
+			return err
+		})
+	}
+	check(senders.Wait())
+	s.samples = count * each
+	return float64(s.samples) / events.wait().Sub(began).Seconds()
 }
