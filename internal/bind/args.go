@@ -23,7 +23,7 @@ func bindArgs(dst reflect.Value, args []any, kwargs *value.Dict) error {
 	taken := 0
 	for ; taken < min(len(args), len(sig.Fields)) && !sig.Fields[taken].KeywordOnly; taken++ {
 		f := &sig.Fields[taken]
-		if err := b.set(dst.FieldByIndex(f.index), args[taken]); err != nil {
+		if err := b.setField(dst, f, args[taken]); err != nil {
 			return under(f.Name, err)
 		}
 		given[taken] = true

@@ -8,8 +8,8 @@
 //	Rest  []any       `salt:",args"`   // surplus positional arguments
 //	Extra *value.Dict `salt:",kwargs"` // keys that no field names
 //
-// Field order is positional order. A pointer tells None from zero, and an
-// Optional tells an absent key from None.
+// Field order is positional order, up to a field with the option "last". A
+// pointer tells None from zero, and an Optional tells an absent key from None.
 package bind
 
 import (
@@ -28,7 +28,7 @@ type Field struct {
 	Doc      string
 	Default  any
 	Required bool
-	// KeywordOnly marks a field that follows the ",args" field.
+	// KeywordOnly marks a field that follows the ",args" field or one tagged ",last".
 	KeywordOnly bool
 	// Unsupported marks a field of type Unsupported.
 	Unsupported bool
@@ -44,6 +44,8 @@ type Signature struct {
 	byName map[string]int
 	args   []int
 	kwargs []int
+	// closed says that further fields can be given only by name.
+	closed bool
 }
 
 // TakesArgs reports whether surplus positional arguments are collected.
@@ -79,7 +81,7 @@ func (s *Signature) add(f reflect.StructField, tag []string) {
 	field := Field{
 		Name:        tag[0],
 		Doc:         f.Tag.Get("doc"),
-		KeywordOnly: s.TakesArgs(),
+		KeywordOnly: s.closed,
 		Unsupported: f.Type == reflect.TypeFor[Unsupported](),
 		index:       f.Index,
 	}
@@ -89,8 +91,10 @@ func (s *Signature) add(f reflect.StructField, tag []string) {
 	for _, option := range tag[1:] {
 		switch name, alias, _ := strings.Cut(option, "="); name {
 		case "args":
-			s.args = f.Index
+			s.args, s.closed = f.Index, true
 			return
+		case "last":
+			s.closed = true
 		case "kwargs":
 			s.kwargs = f.Index
 			return

@@ -18,7 +18,7 @@ type Marshaler interface {
 // Values inside src are shared, not copied.
 func From(src any) any {
 	switch t := src.(type) {
-	case nil, bool, int64, float64, string, value.Bytes, time.Time:
+	case nil, bool, int64, float64, string, value.Bytes, time.Time, value.Foreign:
 		return src
 	case *value.Dict, *value.List, *big.Int, []byte, int, uint64:
 		return value.Of(src)

@@ -150,12 +150,23 @@ func (b binder) setKeys(dst reflect.Value, sig *Signature, dict *value.Dict, giv
 			return nil, fmt.Errorf("got multiple values for argument '%s'", sig.Fields[i].Name)
 		case item != nil || b.python || sig.Fields[i].Default == nil:
 			given[i] = true
-			if err := b.set(dst.FieldByIndex(sig.Fields[i].index), item); err != nil {
+			if err := b.setField(dst, &sig.Fields[i], item); err != nil {
 				return nil, under(name, err)
 			}
 		}
 	}
 	return unknown, nil
+}
+
+// setField takes False for None in a call's optional text, as Python's "if argument:" does.
+func (b binder) setField(dst reflect.Value, f *Field, v any) error {
+	field := dst.FieldByIndex(f.index)
+	if b.python && v == false && !f.Required {
+		if t := field.Type(); t == reflect.TypeFor[string]() || t == reflect.TypeFor[[]string]() {
+			v = nil
+		}
+	}
+	return b.set(field, v)
 }
 
 // setDefaults fills the fields that were not given, and returns the required ones among them.

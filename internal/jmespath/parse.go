@@ -1,4 +1,8 @@
 // Package jmespath runs JMESPath queries on values, and keeps their integers and the order of their keys.
+//
+// The Go libraries (jmespath/go-jmespath 0.4.0, jmespath-community/go-jmespath 1.1.1) work on Go maps and
+// float64 alone, so values() and * come in random order and integers turn into floats. Nor can they be
+// given a budget, which a template on the master needs.
 package jmespath
 
 import (

@@ -34,14 +34,12 @@ func everything(source, text string) (any, error) {
 		case m == nil:
 			results.Append(nil)
 		default:
-			results.Append(value.ListOf(m.Group(0), m.Groups(), m.Named()))
+			results.Append(value.ListOf(m.Group(0), m.Groups()))
 		}
 	}
-	found, findErr := re.FindAll(text)
-	parts, splitErr := re.Split(text, 0)
-	replaced, _, subErr := re.Sub(text, `<\g<0>\n\.>`, 0)
-	results.Append(found, parts, replaced)
-	return results, errors.Join(findErr, splitErr, subErr)
+	replaced, _, err := re.Sub(text, `<\g<0>\n\.>`, 0)
+	results.Append(replaced)
+	return results, err
 }
 
 func TestRegexpsAgreeWithPython(t *testing.T) {

@@ -3,7 +3,6 @@ package pattern
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -96,14 +95,6 @@ func (re *Regexp) String() string { return re.source }
 
 // NumGroups is the number of capturing groups.
 func (re *Regexp) NumGroups() int { return len(re.names) - 1 }
-
-// GroupIndex returns the number of the named group, or -1.
-func (re *Regexp) GroupIndex(name string) int {
-	if name == "" {
-		return -1
-	}
-	return slices.Index(re.names, name)
-}
 
 // Search is re.search. No match is nil, and the only errors are the limits on backtracking.
 func (re *Regexp) Search(text string) (*Match, error) { return re.find(text, anywhere) }

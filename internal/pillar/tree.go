@@ -94,17 +94,17 @@ func (e environment) missing(sls string) {
 	}
 }
 
-func (e environment) withIncludes(own *value.Dict, includes *value.List, pkg []string, inherited *value.Dict) *value.Dict {
+func (e environment) withIncludes(own *value.Dict, includes *value.List, pkg []string, vars *value.Dict) *value.Dict {
 	merged := value.NewDict(own.Len())
 	if e.cfg.PillarIncludesOverride {
 		merged = own
 	}
 	for _, item := range includes.Items() {
-		name, key, vars := value.Str(item), "", inherited
+		name, key := value.Str(item), ""
 		entry, _ := item.(*value.Dict)
 		for written := range entry.Named() {
 			options := entry.Dict(written)
-			name, key, vars = written, options.Text("key"), options.Dict("defaults")
+			name, key, vars = written, options.Text("key"), options.Dict("defaults") // as in Salt, plain entries after it get them too
 			break
 		}
 		for _, sls := range e.expand(e.absolute(name, pkg)) {
@@ -156,7 +156,9 @@ func nest(data *value.Dict, path string) *value.Dict {
 func (c *compilation) renderFailed(what string, err error) {
 	cause := err.Error()
 	if failure, ok := errors.AsType[*render.Error](err); ok {
-		cause = fmt.Sprintf("%s, line %d: %s", failure.File, failure.Line, failure.Cause)
+		if cause = failure.File + ": " + failure.Cause; failure.Line > 0 {
+			cause = fmt.Sprintf("%s, line %d: %s", failure.File, failure.Line, failure.Cause)
+		}
 	}
 	c.log.Error("Rendering "+what+" of the pillar failed", "minion", c.ID, "err", cause)
 	message := fmt.Sprintf("Rendering %s failed. Please see master log for details.", what)

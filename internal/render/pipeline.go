@@ -100,7 +100,8 @@ func (r *Renderer) Text(ctx context.Context, call fn.Call, engine string, req Re
 	if err != nil {
 		return "", err
 	}
-	return j.output.Spans.Expand(text), nil
+	mark := req.Text[:len(req.Text)-len(j.req.Text)] // some programs need their file's byte order mark
+	return mark + j.output.Spans.Expand(text), nil
 }
 
 func hasShebang(text string) bool {

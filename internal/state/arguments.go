@@ -2,12 +2,8 @@ package state
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"brine/internal/bind"
 	"brine/internal/fn"
@@ -103,28 +99,4 @@ func invalidKeywords(keys []string) string {
 		return keys[0] + " is an invalid keyword argument"
 	}
 	return strings.Join(keys[:last], ", ") + " and " + keys[last] + " are invalid keyword arguments"
-}
-
-// withUmask runs work on a thread with a umask of its own, so that other jobs of the process keep theirs.
-func withUmask(written any, work func() error) error {
-	mask, err := strconv.ParseUint(value.Str(written), 8, 9)
-	if err != nil {
-		return fmt.Errorf("invalid umask: %s", value.Str(written))
-	}
-	done := make(chan error)
-	go func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				done <- fmt.Errorf("an exception occurred in this state: %v", cause)
-			}
-		}()
-		runtime.LockOSThread() // never unlocked: the thread ends with the goroutine
-		if err := unix.Unshare(unix.CLONE_FS); err != nil {
-			done <- fmt.Errorf("umask: %w", err)
-			return
-		}
-		unix.Umask(int(mask))
-		done <- work()
-	}()
-	return <-done
 }

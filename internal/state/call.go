@@ -120,11 +120,11 @@ func (r *run) invoke(ctx context.Context, call fn.Call, f Func, inv invocation) 
 		return nil, err
 	}
 	res := &result{name: kwargs.Get("name"), warnings: warnings}
-	work := func() error { return res.carryOut(ctx, call, f, kwargs) }
+	work := func(ctx context.Context) error { return res.carryOut(ctx, call, f, kwargs) }
 	if mask := c.Low.Get("umask"); mask != nil && !f.Signature().Has("umask") {
-		return res, withUmask(mask, work)
+		return res, withUmask(ctx, mask, work)
 	}
-	return res, work()
+	return res, work(ctx)
 }
 
 func (r *result) carryOut(ctx context.Context, call fn.Call, f Func, kwargs *value.Dict) error {

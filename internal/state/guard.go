@@ -46,6 +46,9 @@ func (r *run) allHold(ctx context.Context, call fn.Call, c *Chunk, key string, c
 		case *value.Dict:
 			holds, err = r.functionHolds(ctx, call, condition)
 		case string:
+			if strings.TrimSpace(condition) == "" {
+				return false, errors.New("the command is empty")
+			}
 			holds, err = r.succeeds(ctx, call, condition, commandOptions(c))
 			if err != nil && ctx.Err() == nil && !misdeclared(err) {
 				// Its directory or user does not exist yet. As in Salt, the state is then left alone.

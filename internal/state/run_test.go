@@ -118,7 +118,7 @@ func TestUmaskIsTheStatesAlone(t *testing.T) {
 	}
 	usual := create("before")
 	var inside, beside os.FileMode
-	err := withUmask("377", func() error {
+	err := withUmask(t.Context(), "377", func(context.Context) error {
 		inside = create("inside")
 		other := make(chan os.FileMode)
 		go func() { other <- create("beside") }()

@@ -9,37 +9,33 @@ import (
 	"brine/internal/value"
 )
 
-// Comparison is how a grain or pillar value is held against a pattern. Case never counts.
-type Comparison uint8
+// comparison is how a grain or pillar value is held against a pattern. Case never counts.
+type comparison uint8
 
 // The comparisons of the plain, _pcre and _exact target kinds.
 const (
-	ByGlob Comparison = iota
-	ByRegexp
-	ByEquality
+	byGlob comparison = iota
+	byRegexp
+	byEquality
 )
 
-func comparisonOf(kind string) Comparison {
+func comparisonOf(kind string) comparison {
 	switch {
 	case strings.HasSuffix(kind, "_pcre"):
-		return ByRegexp
+		return byRegexp
 	case strings.HasSuffix(kind, "_exact"):
-		return ByEquality
+		return byEquality
 	}
-	return ByGlob
+	return byGlob
 }
 
-// MatchData is Salt's subdict_match: whether "key:subkey:pattern" holds in data.
-func MatchData(data *value.Dict, expression, delimiter string, how Comparison) bool {
-	return newQuery(expression, delimiter, how).answer(data, time.Now().Add(pattern.TimeLimit)) == Yes
-}
-
+// query is Salt's subdict_match: whether "key:subkey:pattern" holds in some data.
 type query struct {
 	expression, delimiter string
-	how                   Comparison
+	how                   comparison
 }
 
-func newQuery(expression, delimiter string, how Comparison) query {
+func newQuery(expression, delimiter string, how comparison) query {
 	if delimiter == "" {
 		delimiter = ":"
 	}
@@ -147,7 +143,7 @@ func (s *search) inValues(dict *value.Dict, want string) bool {
 func (s *search) compare(found any, want string) bool {
 	text := strings.ToLower(value.Str(found))
 	switch s.how {
-	case ByRegexp:
+	case byRegexp:
 		if s.gaveUp = s.gaveUp || late(s.deadline); s.gaveUp {
 			return false
 		}
@@ -159,7 +155,7 @@ func (s *search) compare(found any, want string) bool {
 		m, err := re.Match(text)
 		s.gaveUp = err != nil
 		return m != nil
-	case ByEquality:
+	case byEquality:
 		return text == strings.ToLower(want)
 	}
 	return pattern.MatchGlob(strings.ToLower(want), text)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -71,8 +72,8 @@ func TestQueriesAgreeWithSalt(t *testing.T) {
 	rows := recorded.Rows(t, "queries.jsonl")
 	for _, row := range rows[1:] {
 		got := value.NewList(3)
-		for _, how := range []Comparison{ByGlob, ByRegexp, ByEquality} {
-			got.Append(MatchData(rows[0].Dict("data"), row.Text("text"), ":", how))
+		for _, how := range []comparison{byGlob, byRegexp, byEquality} {
+			got.Append(newQuery(row.Text("text"), ":", how).answer(rows[0].Dict("data"), time.Time{}) == Yes)
 		}
 		if got.String() != row.Text("want") {
 			t.Errorf("%s: got %s", row, got)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
 
@@ -44,5 +45,13 @@ func TestEntriesStayInsideTheDestination(t *testing.T) {
 		if left, _ := os.ReadDir(outside); len(left) != 1 {
 			t.Errorf("%s: wrote %v", name, left)
 		}
+	}
+}
+
+func TestCleanSparesTheDestinationOfAnArchiveOfDot(t *testing.T) {
+	archive := tarOf(t, []tar.Header{{Name: "./", Typeflag: tar.TypeDir}, {Name: "./app/a"}, {Name: "./app/b"}, {Name: "./readme"}})
+	l, err := archive.list(t.Context(), 0)
+	if want := []string{"app/", "readme"}; err != nil || !slices.Equal(l.tops(), want) {
+		t.Errorf("clean would remove %v (%v), want %v", l.tops(), err, want)
 	}
 }

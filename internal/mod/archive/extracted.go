@@ -86,7 +86,7 @@ func (m *Module) extracted(ctx context.Context, call fn.Call, a extractedArgs) (
 	if !filepath.IsAbs(a.Name) {
 		return plan, fmt.Errorf("%s is not an absolute path", a.Name)
 	}
-	if err := a.check(); err != nil {
+	if err := cmp.Or(a.check(), file.CheckLinks(ctx, a.Name), file.CheckLinks(ctx, filepath.Dir(a.OwnershipOn))); err != nil {
 		return plan, err
 	}
 	if a.IfMissing != "" && file.Exists(a.IfMissing) {
@@ -247,7 +247,7 @@ func (x *extraction) clear(changes *value.Dict) error {
 	}
 	doomed, removed := x.misplaced, value.NewList(0)
 	if x.Clean {
-		doomed = slices.Concat(x.listing.TopDirs, x.listing.TopFiles)
+		doomed = x.listing.tops()
 	}
 	for _, path := range doomed {
 		if _, err := os.Lstat(filepath.Join(x.Name, path)); err != nil {

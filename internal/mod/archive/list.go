@@ -59,6 +59,22 @@ func (s source) list(ctx context.Context, strip int) (l listing, _ error) {
 	return l, err
 }
 
+// tops returns the directories and then the files that the archive puts straight
+// into its destination. Unlike TopDirs it never holds "./", the destination itself.
+func (l listing) tops() []string {
+	var dirs, files []string
+	for _, path := range l.all() {
+		top, _, nested := strings.Cut(filepath.Clean(path), "/")
+		if _, isFile := slices.BinarySearch(l.Files, path); isFile && !nested {
+			files = append(files, top)
+		} else if top != "." && (nested || strings.HasSuffix(path, "/")) {
+			dirs = append(dirs, top+"/")
+		}
+	}
+	slices.Sort(dirs)
+	return append(slices.Compact(dirs), files...)
+}
+
 func escapeError(path string) error {
 	return fmt.Errorf("The archive's entry '%s' leads outside the destination", path)
 }

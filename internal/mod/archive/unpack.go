@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"brine/internal/host/atomicfile"
 	"brine/internal/host/user"
+	"brine/internal/mod/file"
 )
 
 // unpacker writes members below a root, which the kernel's view of links cannot lead it out of.
@@ -64,7 +64,7 @@ func (u *unpacker) write(ctx context.Context, member *tar.Header, content func()
 			return err
 		}
 	}
-	temp := filepath.Join(dir, fmt.Sprintf(".%016x.tmp", rand.Uint64()))
+	temp := file.TempName(dir)
 	switch member.Typeflag {
 	case tar.TypeDir:
 		perm := fs.FileMode(0o777)

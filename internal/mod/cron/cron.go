@@ -43,7 +43,7 @@ func (m *Module) Funcs() []fn.Func {
 			return m.edit(ctx, a.User, removing(job{when: []string{a.Special}, command: a.Cmd, identifier: a.Identifier}))
 		}),
 		fn.Def("cron.set_env", "Set a variable.", func(ctx context.Context, _ fn.Call, a variableArgs) (outcome, error) {
-			return m.edit(ctx, a.User, assigning(a.Name, a.Value))
+			return m.edit(ctx, a.User, assigning(a.Name, a.Value.Value))
 		}),
 		fn.Def("cron.rm_env", "Remove a variable.", func(ctx context.Context, _ fn.Call, a variableArgs) (outcome, error) {
 			return m.edit(ctx, a.User, unassigning(a.Name))
@@ -119,8 +119,8 @@ type removeSpecialArgs struct {
 
 type variableArgs struct {
 	userArgs
-	Name  string `salt:"name,required"`
-	Value string `salt:"value"`
+	Name  string                `salt:"name,required"`
+	Value bind.Optional[string] `salt:"value"`
 }
 
 // change is an edit of a crontab.

@@ -17,7 +17,7 @@ func (m *Module) States() []state.Func {
 		state.Def("cron.present", "Keep a job in a user's crontab.", m.present),
 		state.Def("cron.absent", "Keep a job out of a user's crontab.", m.absent),
 		state.Def("cron.env_present", "Keep a variable in a user's crontab.", func(ctx context.Context, call fn.Call, a envArgs) (state.Plan, error) {
-			return m.plan(ctx, call, "Cron env", a.Name, a.User, assigning(a.Name, a.Value))
+			return m.plan(ctx, call, "Cron env", a.Name, a.User, assigning(a.Name, a.Value.Value))
 		}),
 		state.Def("cron.env_absent", "Keep a variable out of a user's crontab.", func(ctx context.Context, call fn.Call, a envArgs) (state.Plan, error) {
 			return m.plan(ctx, call, "Cron env", a.Name, a.User, unassigning(a.Name))
@@ -48,9 +48,9 @@ func (a jobArgs) wanted() job {
 }
 
 type envArgs struct {
-	Name  string `salt:"name,required"`
-	Value string `salt:"value"`
-	User  string `salt:"user" default:"root"`
+	Name  string                `salt:"name,required"`
+	Value bind.Optional[string] `salt:"value"`
+	User  string                `salt:"user" default:"root"`
 }
 
 func (m *Module) present(ctx context.Context, call fn.Call, a jobArgs) (state.Plan, error) {

@@ -2,6 +2,7 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"brine/internal/fn"
 	"brine/internal/host/atomicfile"
@@ -31,7 +34,9 @@ func (m *Module) backUp(path string) error {
 	return duplicate(path, backup)
 }
 
-// duplicate copies a file with its owner and mode, replacing whatever is at the destination.
+const accessACL, maxACL = "system.posix_acl_access", 64 << 10
+
+// duplicate copies a file with its owner, mode and ACL, replacing whatever is at the destination.
 func duplicate(from, to string) error {
 	st, err := stat(from, true)
 	if err != nil {
@@ -41,7 +46,19 @@ func duplicate(from, to string) error {
 	if groups, _ := os.Getgroups(); slices.Contains(groups, int(st.Gid)) {
 		p.gid = int(st.Gid)
 	}
-	return putOver(to, from, p)
+	acl := make([]byte, maxACL)
+	size, noACL := unix.Getxattr(from, accessACL, acl)
+	if noACL != nil {
+		return putOver(to, from, p)
+	}
+	// The group's bits are the ACL's mask. Without the ACL they would let the whole group in.
+	if err := putOver(to, from, p.with(modeOf(st.Mode&^0o070))); err != nil {
+		return err
+	}
+	if err := unix.Lsetxattr(to, accessACL, acl[:size], 0); !errors.Is(err, errors.ErrUnsupported) {
+		return OSError(err, to)
+	}
+	return nil
 }
 
 type backup struct {

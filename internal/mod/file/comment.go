@@ -81,7 +81,7 @@ func commentLine(ctx context.Context, _ fn.Call, a commentLineArgs) (any, error)
 	if e.backup = a.Backup; err != nil || before == nil {
 		return false, err
 	}
-	return diff(before, after), e.commit()
+	return Diff(before, after), e.commit()
 }
 
 func commenter(comment bool) func(context.Context, fn.Call, commentArgs) (any, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -90,7 +89,7 @@ func (c treeCopy) copyDir(from, to string, p perms) error {
 
 // stage builds something beside path, and only then puts it in place of what is there.
 func stage(path string, build func(temp string) error) error {
-	temp := join(filepath.Dir(filepath.Clean(path)), fmt.Sprintf(".%016x.tmp", rand.Uint64()))
+	temp := TempName(filepath.Dir(filepath.Clean(path)))
 	defer os.RemoveAll(temp)
 	if err := build(temp); err != nil {
 		return err
@@ -157,6 +156,9 @@ func (m *Module) copyState(ctx context.Context, call fn.Call, a copyArgs) (plan 
 	}
 	comment := fmt.Sprintf(`Copied "%s" to "%s"`, a.Source, a.Name)
 	if a.Subdir && IsDir(a.Name) {
+		if err := CheckLinks(ctx, a.Name); err != nil {
+			return plan, err
+		}
 		a.Name = join(a.Name, basename(a.Source))
 	}
 	if lexists(a.Name) && !a.Force {

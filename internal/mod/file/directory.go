@@ -101,6 +101,11 @@ func (m *Module) directory(ctx context.Context, call fn.Call, a directoryArgs) (
 	if IsFile(d.Name) || (!a.AllowSymlink || a.Force) && isLink(d.Name) {
 		return d.planReplacement()
 	}
+	if a.Clean || a.FollowSymlinks || len(d.recursion) > 0 {
+		if err := CheckLinks(ctx, d.Name); err != nil {
+			return plan, err
+		}
+	}
 	if a.Clean {
 		if d.extra, err = m.unwanted(ctx, call, d.Name, a.cleaning, nil); err != nil {
 			return plan, err
@@ -134,13 +139,11 @@ func (d *directoryWork) inspect() {
 		d.changes.Set(d.Name, newDirectory())
 		return
 	}
-	own := d.perms
 	if len(d.recursion) > 0 {
-		own = d.recursion.limit(d.perms) // as in Salt, the rest is enforced only along with other changes
 		d.inspectInside()
 	}
-	if st, err := stat(d.Name, d.FollowSymlinks); err == nil && !d.ChildrenOnly && own.compare(st) != nil {
-		d.changes.Set(d.Name, own.compare(st))
+	if st, err := stat(d.Name, d.FollowSymlinks); err == nil && !d.ChildrenOnly && d.perms.compare(st) != nil {
+		d.changes.Set(d.Name, d.perms.compare(st))
 	}
 	for _, path := range d.extra {
 		d.changes.Set(path, value.DictOf("removed", "Removed due to clean"))

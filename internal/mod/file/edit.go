@@ -56,7 +56,7 @@ func (e *edit) shown(showChanges bool) any {
 	if !showChanges {
 		return e.changed()
 	}
-	return diff(cutLines(e.before, byteBreaks), cutLines(e.after, byteBreaks))
+	return Diff(byteLines(e.before), byteLines(e.after))
 }
 
 func (e *edit) commit() error {
@@ -103,9 +103,9 @@ func planEdit(changed bool, shown any, forecast string, commit func() error) sta
 	}}
 }
 
-// existingName is stateName for a state that edits a file.
+// existingName is followedName for a state that edits a file.
 func existingName(ctx context.Context, function, name string) (string, error) {
-	name, err := stateName(ctx, function, name)
+	name, err := followedName(ctx, function, name)
 	if err == nil && !Exists(name) {
 		err = fmt.Errorf("%s: file not found", name)
 	}
@@ -126,4 +126,12 @@ func lineEnding(text string) string {
 		return "\r\n"
 	}
 	return "\n"
+}
+
+// withLF returns text without the CRs of its line ends, and the ending to put back. A file that mixes both kinds stays as it is.
+func withLF(text string) (plain, eol string) {
+	if count := strings.Count(text, "\r\n"); count == 0 || count < strings.Count(text, "\n") {
+		return text, "\n"
+	}
+	return strings.ReplaceAll(text, "\r\n", "\n"), "\r\n"
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -70,12 +71,28 @@ func plainName(name string) string {
 
 func (e Encoding) given() bool { return e.codec != nil }
 
+// flags keeps \w and its like to ASCII in a file without an encoding, which Salt searches as bytes.
+func (e Encoding) flags(given pattern.Flags) pattern.Flags {
+	if e.given() {
+		return given
+	}
+	return given | pattern.ASCII
+}
+
 // Decode returns the text that data encodes.
 func (e Encoding) Decode(data string) (string, error) {
 	if !e.given() {
 		return data, nil
 	}
-	return e.codec.NewDecoder().String(data)
+	text, err := e.codec.NewDecoder().String(data)
+	if err != nil || !strings.ContainsRune(text, utf8.RuneError) {
+		return text, err
+	}
+	// Decoders put U+FFFD for what they cannot read, and saving that would lose it.
+	if again, err := e.Encode(text, "strict"); err != nil || again != data {
+		return "", fmt.Errorf("'%s' codec can't decode the file", e.name)
+	}
+	return text, nil
 }
 
 // Encode returns text as bytes. onError is one of Python's error handlers, such as "strict".

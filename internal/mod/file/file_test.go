@@ -101,6 +101,10 @@ func TestEditsOfFilesAsPeopleSaveThem(t *testing.T) {
 	}{
 		{"line", "a\r\nb\r\n", "a\r\nx\r\nb\r\n", []any{"content", "x", "mode", "ensure", "after", "^a$"}},
 		{"line", "  a\n", "  a\n  x\n", []any{"content", "x", "mode", "ensure", "after", "a"}},
+		{"line", "a\r\nb\nc\n", "a\r\nb\nx\nc\n", []any{"content", "x", "mode", "ensure", "after", "b"}},
+		{"keyvalue", "a=1\nb=1\r\n", "a=2\nb=1\r\n", []any{"key", "a", "value", "2"}},
+		{"replace", "caf\xe9 is old\n", "caf\xe9 is old\n", []any{"pattern", "old", "repl", "new", "encoding", "utf-8"}},
+		{"replace", "\ufffd is old\n", "\ufffd is new\n", []any{"pattern", "old", "repl", "new", "encoding", "utf-8"}},
 		{"keyvalue", "a=1", "a=1\nb=2\n", []any{"key", "b", "value", "2", "append_if_not_found", true}},
 		{"comment", "a\r\nb\r\n", "#a\r\nb\r\n", []any{"regex", "^a$"}},
 		{"append", "\ufeffa", "\ufeffa\nb\n", []any{"text", value.ListOf("a", "b")}},
@@ -128,7 +132,7 @@ func TestTidiedKeepsYoungFiles(t *testing.T) {
 
 func TestDiffOfALongFile(t *testing.T) {
 	before := strings.Repeat("a\n", exactDiffLines) + "old\n"
-	got := diff(fileLines(before), fileLines(strings.Replace(before, "old", "new", 1)))
+	got := Diff(fileLines(before), fileLines(strings.Replace(before, "old", "new", 1)))
 	if want := "--- \n+++ \n@@ -19998,4 +19998,4 @@\n a\n a\n a\n-old\n+new\n"; got != want {
 		t.Errorf("got %q", got)
 	}

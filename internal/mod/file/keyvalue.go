@@ -71,6 +71,9 @@ func keyvalue(ctx context.Context, _ fn.Call, a keyvalueArgs) (plan state.Plan, 
 		return plan, err
 	}
 	name := expand(ctx, a.Name)
+	if err := CheckLinks(ctx, name); err != nil {
+		return plan, err
+	}
 	text, err := ReadText(name)
 	if errors.Is(err, fs.ErrNotExist) && a.CreateIfMissing {
 		a.Append = true
@@ -78,7 +81,8 @@ func keyvalue(ctx context.Context, _ fn.Call, a keyvalueArgs) (plan state.Plan, 
 		return state.Plan{Comment: "unable to open " + name, Failed: !a.IgnoreIfMissing}, nil
 	}
 	ed := &keyEditor{keyvalueArgs: a, byName: map[string]*wantedKey{}}
-	ed.run(pairs, strings.ReplaceAll(text, "\r\n", "\n"))
+	plain, eol := withLF(text)
+	ed.run(pairs, plain)
 	if ed.changes == 0 && len(ed.pruned) == 0 {
 		return plan, nil
 	}
@@ -88,7 +92,7 @@ func keyvalue(ctx context.Context, _ fn.Call, a keyvalueArgs) (plan state.Plan, 
 		plan.Changes = value.DictOf("diff", strings.Join(ed.diff, ""))
 	}
 	plan.Apply = func(context.Context) (state.Done, error) {
-		if err := WriteText(name, strings.ReplaceAll(strings.Join(ed.lines, ""), "\n", lineEnding(text))); err != nil {
+		if err := WriteText(name, strings.ReplaceAll(strings.Join(ed.lines, ""), "\n", eol)); err != nil {
 			return state.Done{}, fmt.Errorf("%s not writable: %w", name, err)
 		}
 		return state.Done{Comment: fmt.Sprintf("Changed %d, deleted %d lines", ed.changes, len(ed.pruned)), Changes: plan.Changes}, nil

@@ -38,7 +38,8 @@ func (l lineEdit) edit(path, text string) (*edit, error) {
 	case l.Mode != "delete" && l.Content == nil:
 		return nil, errors.New(`Content can only be empty if mode is "delete"`)
 	}
-	ed := lineEditor{lineEdit: l, content: *cmp.Or(l.Content, new("")), lines: fileLines(strings.ReplaceAll(text, "\r\n", "\n"))}
+	plain, eol := withLF(text)
+	ed := lineEditor{lineEdit: l, content: *cmp.Or(l.Content, new("")), lines: fileLines(plain)}
 	if strings.HasSuffix(text, "\n") {
 		ed.lines = append(ed.lines, "")
 	}
@@ -53,7 +54,7 @@ func (l lineEdit) edit(path, text string) (*edit, error) {
 		}
 	}
 	if result := strings.Join(ed.lines, ""); result != original {
-		e.after = strings.ReplaceAll(result, "\n", lineEnding(text))
+		e.after = strings.ReplaceAll(result, "\n", eol)
 	}
 	if l.Backup {
 		e.backup = suffix(time.Now().Format(".2006-01-02-15-04-05"))
@@ -103,7 +104,7 @@ func (ed *lineEditor) holds(i int, indented string) bool {
 	if i < 0 || i >= len(ed.lines) {
 		return false
 	}
-	line := strings.TrimRight(ed.lines[i], "\n")
+	line := strings.TrimRight(ed.lines[i], "\r\n")
 	return line == strings.TrimRight(ed.content, "\r\n") || line == strings.TrimRight(indented, whitespace)
 }
 

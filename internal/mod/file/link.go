@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -17,7 +16,7 @@ import (
 
 // placeLink makes a link beside path and renames it over what is there, so that path never vanishes.
 func placeLink(link func(target, path string) error, target, path string) error {
-	temp := join(dirname(path), fmt.Sprintf(".%016x.tmp", rand.Uint64()))
+	temp := TempName(dirname(path))
 	if err := link(target, temp); err != nil {
 		return OSError(err, path)
 	}

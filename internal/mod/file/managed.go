@@ -100,6 +100,9 @@ func (m *Module) planManaged(ctx context.Context, call fn.Call, a managedArgs, b
 	if w.old != nil && (!a.Replace || !sourced && inline == nil) {
 		return w.planPermsOnly(call)
 	}
+	if _, listed := a.From.(*value.List); listed && !sourced {
+		return state.Plan{}, w.unable(call, errNoSource)
+	}
 	if sourced {
 		if err := m.loadSource(ctx, call, &a, w); err != nil {
 			return state.Plan{}, w.unable(call, err)
@@ -249,9 +252,15 @@ func (w *write) aim(ctx context.Context, name string) (err error) {
 	if w.path, err = stateName(ctx, "file.managed", name); err != nil {
 		return err
 	}
-	w.old, _ = stat(w.path, w.follow) // nil when there is nothing
-	if w.old != nil && w.follow && hasType(w.old, syscall.S_IFLNK) {
-		w.old = nil // a dangling link, whose target is to be created
+	w.old, _ = stat(w.path, false) // nil when there is nothing
+	if w.old != nil && hasType(w.old, syscall.S_IFLNK) {
+		refusal := CheckLinks(ctx, w.path)
+		if w.planted = refusal != nil; w.planted && w.follow {
+			return refusal
+		}
+		if w.old, _ = stat(w.path, w.follow); w.follow && w.old != nil && hasType(w.old, syscall.S_IFLNK) {
+			w.old = nil // a dangling link, whose target is to be created
+		}
 	}
 	if w.old != nil && !hasType(w.old, syscall.S_IFREG) && IsDir(w.path) {
 		return fmt.Errorf("Specified target %s is a directory", w.path)

@@ -109,7 +109,7 @@ func (a patchStateArgs) check() error {
 
 func (m *Module) patchState(ctx context.Context, call fn.Call, a patchStateArgs) (plan state.Plan, err error) {
 	a.Name = expand(ctx, a.Name)
-	if err := a.check(); err != nil {
+	if err := cmp.Or(a.check(), CheckLinks(ctx, a.Name)); err != nil {
 		return plan, err
 	}
 	if a.Source, err = m.Pick(ctx, call, a.Source); err != nil {

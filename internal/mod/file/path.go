@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 func expand(ctx context.Context, path string) string { return user.ExpandHome(ctx, path) }
 
-// stateName expands a state's name, which must be an absolute path.
+// stateName expands a state's name, which must be an absolute path with no planted link among its parents.
 func stateName(ctx context.Context, function, name string) (string, error) {
 	if name == "" {
 		return "", fmt.Errorf("Must provide name to %s", function)
@@ -24,7 +25,21 @@ func stateName(ctx context.Context, function, name string) (string, error) {
 	if name = expand(ctx, name); !filepath.IsAbs(name) {
 		return "", fmt.Errorf("Specified file %s is not an absolute path", name)
 	}
+	if err := CheckLinks(ctx, dirname(strings.TrimRight(name, "/"))); err != nil {
+		return "", err
+	}
 	return name, nil
+}
+
+// followedName is stateName for a state that works on what a link at the name leads to.
+func followedName(ctx context.Context, function, name string) (string, error) {
+	name, err := stateName(ctx, function, name)
+	if err == nil && isLink(strings.TrimRight(name, "/")) {
+		if err := CheckLinks(ctx, name); err != nil {
+			return "", err
+		}
+	}
+	return name, err
 }
 
 // Exists reports whether path names anything, once links are followed.
@@ -115,6 +130,9 @@ func RealPath(path string) string {
 		}
 	}
 }
+
+// TempName is a hidden name for something that is made in dir and then renamed.
+func TempName(dir string) string { return join(dir, fmt.Sprintf(".%016x.tmp", rand.Uint64())) }
 
 // within reports whether path is dir or lies below it.
 func within(path, dir string) bool {

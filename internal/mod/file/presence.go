@@ -87,7 +87,7 @@ type touchStateArgs struct {
 }
 
 func touchState(ctx context.Context, call fn.Call, a touchStateArgs) (plan state.Plan, err error) {
-	if a.Name, err = stateName(ctx, "file.touch", a.Name); err != nil {
+	if a.Name, err = followedName(ctx, "file.touch", a.Name); err != nil {
 		return plan, err
 	}
 	plan = state.Plan{Comment: "File " + a.Name + " is set to be created", Changes: value.DictOf("new", a.Name)}

@@ -7,8 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"brine/internal/bind"
 	"brine/internal/fn"
@@ -51,7 +50,7 @@ func (m *Module) recurse(ctx context.Context, call fn.Call, a recurseArgs) (plan
 	if r.dirPerms, err = a.perms(ctx, call, a.DirMode); err != nil {
 		return plan, err
 	}
-	if a.Name, err = stateName(ctx, "file.recurse", a.Name); err != nil {
+	if a.Name, err = followedName(ctx, "file.recurse", a.Name); err != nil {
 		return plan, err
 	}
 	if r.tree, err = m.listTree(ctx, call, a); err != nil {
@@ -163,19 +162,21 @@ func (r *copier) copyFiles(ctx context.Context) error {
 	paths := slices.Sorted(maps.Keys(r.files))
 	results, batched := make([]state.Done, len(paths)), len(paths) >= batchFrom
 	workers := recurseWorkers
-	if each.Engine != "" || each.CheckCmd != nil {
+	if each.Engine != "" || each.CheckCmd != nil || state.HasUmask(ctx) {
 		workers = 1 // templates share the pillar, and may change it
 	}
-	var group errgroup.Group
-	for share := range workers {
-		group.Go(func() error {
-			for i := share * len(paths) / workers; i < (share+1)*len(paths)/workers && ctx.Err() == nil; i++ {
-				results[i] = r.copyFile(ctx, paths[i], each, batched)
-			}
-			return ctx.Err()
-		})
+	copyShare := func(share int) {
+		for i := share * len(paths) / workers; i < (share+1)*len(paths)/workers && ctx.Err() == nil; i++ {
+			results[i] = r.copyFile(ctx, paths[i], each, batched)
+		}
 	}
-	err := group.Wait()
+	var others sync.WaitGroup
+	for share := 1; share < workers; share++ {
+		others.Go(func() { copyShare(share) })
+	}
+	copyShare(0)
+	others.Wait()
+	err := ctx.Err()
 	for i, path := range paths {
 		r.note(path, results[i])
 	}

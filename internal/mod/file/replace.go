@@ -47,7 +47,7 @@ func (s substitution) edit(ctx context.Context, path string, opts replaceOptions
 	if s.Append && s.Prepend {
 		return nil, fn.Invalidf("Only one of append and prepend_if_not_found is permitted")
 	}
-	re, err := pattern.Compile(s.Pattern, s.Flags)
+	re, err := pattern.Compile(s.Pattern, opts.Encoding.flags(s.Flags))
 	if err != nil {
 		return nil, err
 	}
@@ -136,5 +136,5 @@ func searchFile(ctx context.Context, _ fn.Call, a searchArgs) (bool, error) {
 	if a.Multiline {
 		a.Flags |= pattern.Multiline
 	}
-	return search(a.Pattern, a.Flags, e.before)
+	return search(a.Pattern, a.Encoding.flags(a.Flags), e.before)
 }

@@ -67,7 +67,7 @@ func (m *Module) serialize(ctx context.Context, call fn.Call, a serializeArgs) (
 	if merged, ok := data.(*value.Dict); !a.ShowChanges {
 		plan.Changes = plan.Changes.Copy()
 		plan.Changes.Set("diff", hiddenDiff)
-	} else if ok && existing != nil {
+	} else if ok && existing != nil && !m.opts.ObfuscateTemplates {
 		plan = withDiff(plan, dictDiff(existing, merged))
 	}
 	return plan, nil
@@ -203,6 +203,9 @@ func decode(ctx context.Context, call fn.Call, a decodeArgs) (plan state.Plan, _
 		return plan, err
 	}
 	name, changes := expand(ctx, a.Name), value.DictOf("old", nil, "new", want.Hex)
+	if err := CheckLinks(ctx, name); err != nil {
+		return plan, err
+	}
 	if have, err := fileserver.HashFile(name, a.Checksum); have == want {
 		return state.Unchanged("File is in the correct state."), nil
 	} else if err == nil {

@@ -8,38 +8,33 @@ import (
 
 	"github.com/pmezard/go-difflib/difflib"
 
+	"brine/internal/codec"
 	"brine/internal/value"
 )
 
 const hiddenDiff = "<show_changes=False>"
 
-// The characters at which Python ends a line of text, and a line of bytes.
-const (
-	textBreaks = "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029"
-	byteBreaks = "\n\r"
-)
-
-// cutLines splits text after each of the breaks, and keeps them.
-func cutLines(text, breaks string) (lines []string) {
+// byteLines splits text after each LF, CRLF or lone CR, as Python's bytes.splitlines does, and keeps them.
+func byteLines(text string) (lines []string) {
 	for text != "" {
-		end := strings.IndexAny(text, breaks)
-		if end < 0 {
+		end := strings.IndexAny(text, "\n\r") + 1
+		if end == 0 {
 			return append(lines, text)
 		}
-		_, width := utf8.DecodeRuneInString(text[end:])
-		if strings.HasPrefix(text[end:], "\r\n") {
-			width = 2
+		if strings.HasPrefix(text[end-1:], "\r\n") {
+			end++
 		}
-		lines, text = append(lines, text[:end+width]), text[end+width:]
+		lines, text = append(lines, text[:end]), text[end:]
 	}
 	return lines
 }
 
 // splitLines is Python's str.splitlines.
-func splitLines(text string) []string {
-	lines := cutLines(text, textBreaks)
-	for i, line := range lines {
-		lines[i] = strings.TrimRight(line, textBreaks)
+func splitLines(text string) (lines []string) {
+	for text != "" {
+		var line string
+		line, text = codec.CutLine(text)
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -174,7 +169,8 @@ func readable(line string) string {
 	return string(runes)
 }
 
-func diff(before, after []string) string { return strings.Join(diffLines(before, after, "", ""), "") }
+// Diff is Python's unified_diff of two lists of lines, without file names.
+func Diff(before, after []string) string { return strings.Join(diffLines(before, after, "", ""), "") }
 
 // binaryChange describes a change to or from a binary file, and is "" for two texts.
 func binaryChange(before, after string) string {

@@ -58,7 +58,7 @@ type tidiedArgs struct {
 }
 
 func tidied(ctx context.Context, _ fn.Call, a tidiedArgs) (plan state.Plan, err error) {
-	if a.Name, err = stateName(ctx, "file.tidied", a.Name); err != nil {
+	if a.Name, err = followedName(ctx, "file.tidied", a.Name); err != nil {
 		return plan, err
 	}
 	if !IsDir(a.Name) {

@@ -33,6 +33,8 @@ type write struct {
 	follow, newFileDiff bool
 	batched             bool
 
+	// planted says that the path is a link whose target must be neither read nor taken after.
+	planted bool
 	// stale says that the content must be written.
 	stale bool
 }
@@ -110,7 +112,7 @@ func (w *write) forecast(call fn.Call) (*value.Dict, error) {
 // replaceLink has the file take after what the link names, and returns the diff from that.
 func (w *write) replaceLink() (string, error) {
 	target, err := stat(w.path, true)
-	if err != nil || !hasType(target, syscall.S_IFREG) {
+	if err != nil || w.planted || !hasType(target, syscall.S_IFREG) {
 		return "", nil
 	}
 	w.old, w.perms.mode = target, cmp.Or(w.perms.mode, modeOf(target.Mode))
@@ -132,6 +134,9 @@ func (w *write) diff(before *content) (string, error) {
 
 // planPermsOnly is for a file whose content is not to be touched.
 func (w *write) planPermsOnly(call fn.Call) (state.Plan, error) {
+	if hasType(w.old, syscall.S_IFLNK) {
+		w.attrs = nil // a link has none, and its target is not to be followed
+	}
 	changes := value.NewDict(0)
 	changes.Update(w.perms.compare(w.old))
 	if change, err := enforceAttrs(w.path, w.attrs, true); err != nil {
@@ -207,7 +212,7 @@ func (w *write) replace() (*value.Dict, error) {
 			return nil, fmt.Errorf("Unable to manage file: %w", err)
 		}
 	}
-	if backup := cmp.Or(w.Backup, w.m.opts.BackupMode); w.old != nil && (backup == "minion" || backup == "both") && IsFile(w.path) {
+	if backup := cmp.Or(w.Backup, w.m.opts.BackupMode); w.old != nil && (backup == "minion" || backup == "both") && !w.planted && IsFile(w.path) {
 		if err := w.m.backUp(w.path); err != nil {
 			return nil, fmt.Errorf("Failed to commit change: %w", err)
 		}

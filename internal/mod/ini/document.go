@@ -28,6 +28,8 @@ type document struct {
 	sections []*section
 	byName   map[string]*section
 	noSpaces bool
+	// mark is the byte order mark, if the file has one.
+	mark string
 	// dirty says that there is something to save.
 	dirty bool
 }
@@ -55,7 +57,9 @@ func (f format) load(path string) (*document, error) {
 func (f format) parse(text string) *document {
 	d := &document{format: f, top: &section{byKey: map[string]*item{}}, byName: map[string]*section{}}
 	current, indent := d.top, 0
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	body := strings.TrimPrefix(text, "\ufeff")
+	d.mark = text[:len(text)-len(body)]
+	for line := range strings.Lines(body) {
 		line = strings.TrimRight(line, "\r\n")
 		bare, depth := strings.TrimSpace(line), len(line)-len(strings.TrimLeft(line, " \t"))
 		key, text, isOption := f.cut(line)
@@ -210,7 +214,7 @@ func (d *document) String() string {
 			text.WriteString(it.text + "\n")
 		}
 	}
-	return strings.TrimLeft(text.String(), "\n")
+	return d.mark + strings.TrimLeft(text.String(), "\n")
 }
 
 func (d *document) save() error {

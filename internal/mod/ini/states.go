@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"brine/internal/fn"
+	"brine/internal/mod/file"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -21,7 +22,10 @@ type revision struct {
 
 func (r *revision) note(format string, args ...any) { fmt.Fprintf(&r.notes, format+".\n", args...) }
 
-func (f format) plan(call fn.Call, path, nothingToSay string, revise func(*revision)) (state.Plan, error) {
+func (f format) plan(ctx context.Context, call fn.Call, path, nothingToSay string, revise func(*revision)) (state.Plan, error) {
+	if err := file.CheckLinks(ctx, path); err != nil {
+		return state.Plan{}, err
+	}
 	d, err := f.load(path)
 	if err != nil {
 		return state.Plan{}, err
@@ -51,8 +55,8 @@ type presentArgs struct {
 	NoSpaces bool `salt:"no_spaces" doc:"Write no spaces around the separator."`
 }
 
-func optionsPresent(_ context.Context, call fn.Call, a presentArgs) (state.Plan, error) {
-	return a.plan(call, a.Name, "", func(r *revision) {
+func optionsPresent(ctx context.Context, call fn.Call, a presentArgs) (state.Plan, error) {
+	return a.plan(ctx, call, a.Name, "", func(r *revision) {
 		r.noSpaces = a.NoSpaces
 		options, sections := value.NewDict(0), value.NewDict(0)
 		for name, body := range a.Sections.Named() {
@@ -120,8 +124,8 @@ type absentArgs struct {
 
 const noChanges = "No changes detected."
 
-func optionsAbsent(_ context.Context, call fn.Call, a absentArgs) (state.Plan, error) {
-	return a.plan(call, a.Name, noChanges, func(r *revision) {
+func optionsAbsent(ctx context.Context, call fn.Call, a absentArgs) (state.Plan, error) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
 		drop := func(s *section, key, where string, changes *value.Dict) {
 			if old := r.remove(s, key); old == nil {
 				r.note("Key %s%s does not exist", key, where)
@@ -154,8 +158,8 @@ type sectionsArgs struct {
 	format
 }
 
-func sectionsPresent(_ context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
-	return a.plan(call, a.Name, noChanges, func(r *revision) {
+func sectionsPresent(ctx context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
 		for _, name := range a.Sections {
 			if r.byName[name] != nil {
 				r.note("Section unchanged %s", name)
@@ -167,8 +171,8 @@ func sectionsPresent(_ context.Context, call fn.Call, a sectionsArgs) (state.Pla
 	})
 }
 
-func sectionsAbsent(_ context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
-	return a.plan(call, a.Name, noChanges, func(r *revision) {
+func sectionsAbsent(ctx context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
 		for _, name := range a.Sections {
 			if r.byName[name] == nil {
 				r.note("Section %s does not exist", name)

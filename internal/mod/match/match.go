@@ -57,7 +57,7 @@ func (m Module) matches(call fn.Call, expression any, kind, delimiter, id string
 		return false
 	}
 	none := value.NewDict(0)
-	facts := target.Facts{ID: cmp.Or(id, call.Grains.Text("id")), Grains: cmp.Or(call.Grains, none), Pillar: cmp.Or(call.Pillar, none)}
+	facts := target.Facts{ID: cmp.Or(id, call.Opts.Text("id")), Grains: cmp.Or(call.Grains, none), Pillar: cmp.Or(call.Pillar, none)}
 	return parsed.Match(facts) == target.Yes
 }
 

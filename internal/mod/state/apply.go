@@ -38,7 +38,7 @@ type highstateArgs struct {
 }
 
 type applyArgs struct {
-	Mods bind.Names `salt:"mods" doc:"SLS names, as a list or separated by commas."`
+	Mods bind.Names `salt:"mods,last" doc:"SLS names, as a list or separated by commas."`
 	highstateArgs
 }
 
@@ -204,6 +204,12 @@ func (m *Module) single(ctx context.Context, call fn.Call, a struct {
 	for _, key := range singleOptions {
 		if val, given := low.Delete(key); given {
 			options.Set(key, val)
+		}
+	}
+	for key, val := range a.Args.Named() {
+		if key != "test" && strings.EqualFold(key, "test") {
+			options.Set(key, val)
+			low.Delete(key)
 		}
 	}
 	var run runArgs

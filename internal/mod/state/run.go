@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"brine/internal/bind"
 	"brine/internal/fn"
@@ -53,6 +54,16 @@ func (a runArgs) admission(call fn.Call, nested bool) state.Admission {
 	return state.Refuse
 }
 
+// setting honours Test=True and TEST=True too, as Salt does: a slip of the shift key must not change the machine.
+func (a runArgs) setting() Setting {
+	for key, val := range a.Rest.Named() {
+		if strings.EqualFold(key, "test") && value.Truth(val) && a.Test == nil {
+			a.Test = new(true)
+		}
+	}
+	return a.Setting
+}
+
 // compiler gives a session the graph to run.
 type compiler func(ctx context.Context, s *Session) (*state.Graph, error)
 
@@ -82,7 +93,7 @@ func (m *Module) run(ctx context.Context, call fn.Call, name string, a runArgs, 
 	if !nested {
 		defer m.Controls.Clear(call.JID)
 	}
-	s, err := m.Open(ctx, call, a.Setting)
+	s, err := m.Open(ctx, call, a.setting())
 	if err != nil {
 		return fn.Result{}, err
 	}
