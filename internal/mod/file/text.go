@@ -1,12 +1,9 @@
 package file
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/pmezard/go-difflib/difflib"
 
 	"brine/internal/codec"
 	"brine/internal/value"
@@ -88,99 +85,4 @@ func isText(data string) bool {
 		}
 	}
 	return odd*10 <= len(head)*3
-}
-
-// diffLines is Python's difflib.unified_diff, line by line.
-func diffLines(before, after []string, from, to string) []string {
-	if slices.Equal(before, after) {
-		return nil
-	}
-	out := []string{"--- " + from + "\n", "+++ " + to + "\n"}
-	add := func(mark string, lines []string) {
-		for _, line := range lines {
-			out = append(out, mark+readable(line))
-		}
-	}
-	for _, hunk := range hunks(before, after) {
-		first, last := hunk[0], hunk[len(hunk)-1]
-		out = append(out, fmt.Sprintf("@@ -%s +%s @@\n", lineRange(first.I1, last.I2), lineRange(first.J1, last.J2)))
-		for _, op := range hunk {
-			if op.Tag == 'e' {
-				add(" ", before[op.I1:op.I2])
-				continue
-			}
-			add("-", before[op.I1:op.I2])
-			add("+", after[op.J1:op.J2])
-		}
-	}
-	return out
-}
-
-// exactDiffLines bounds the input of Python's algorithm, whose time can grow with its square.
-const exactDiffLines = 20_000
-
-// hunks matches large inputs without their common start and end, and gives
-// what is still too large after that as one replacement.
-func hunks(before, after []string) [][]difflib.OpCode {
-	const contextLines = 3
-	if max(len(before), len(after)) <= exactDiffLines {
-		return difflib.NewMatcher(before, after).GetGroupedOpCodes(contextLines)
-	}
-	shorter, head, tail := min(len(before), len(after)), 0, 0
-	for head < shorter && before[head] == after[head] {
-		head++
-	}
-	for head+tail < shorter && before[len(before)-1-tail] == after[len(after)-1-tail] {
-		tail++
-	}
-	head, tail = max(head-contextLines, 0), max(tail-contextLines, 0)
-	before, after = before[head:len(before)-tail], after[head:len(after)-tail]
-	groups := [][]difflib.OpCode{{{Tag: 'r', I2: len(before), J2: len(after)}}}
-	if max(len(before), len(after)) <= exactDiffLines {
-		groups = difflib.NewMatcher(before, after).GetGroupedOpCodes(contextLines)
-	}
-	for _, group := range groups {
-		for i, op := range group {
-			group[i] = difflib.OpCode{Tag: op.Tag, I1: op.I1 + head, I2: op.I2 + head, J1: op.J1 + head, J2: op.J2 + head}
-		}
-	}
-	return groups
-}
-
-func lineRange(start, stop int) string {
-	switch stop - start {
-	case 0:
-		return fmt.Sprintf("%d,0", start)
-	case 1:
-		return fmt.Sprint(start + 1)
-	}
-	return fmt.Sprintf("%d,%d", start+1, stop-start)
-}
-
-// readable takes a line that is not UTF-8 for Latin-1.
-func readable(line string) string {
-	if utf8.ValidString(line) {
-		return line
-	}
-	runes := make([]rune, len(line))
-	for i := range len(line) {
-		runes[i] = rune(line[i])
-	}
-	return string(runes)
-}
-
-// Diff is Python's unified_diff of two lists of lines, without file names.
-func Diff(before, after []string) string { return strings.Join(diffLines(before, after, "", ""), "") }
-
-// binaryChange describes a change to or from a binary file, and is "" for two texts.
-func binaryChange(before, after string) string {
-	switch oldText, newText := isText(before), isText(after); {
-	case !oldText && !newText:
-		return "Replace binary file"
-	case !oldText:
-		return "Replace binary file with text file"
-	case !newText:
-		return "Replace text file with binary file"
-	}
-	return ""
 }
