@@ -62,6 +62,16 @@ func (s fsnotifySource) remove(path string) { _ = s.watcher.Remove(path) }
 func (s fsnotifySource) close() { _ = s.watcher.Close() }
 
 func (s fsnotifySource) pump(send func(notice)) error {
+	// fsnotify reports some errors under the lock that add and remove take, so they must not wait behind a notice.
+	failure := make(chan error, 1)
+	go func() {
+		for err := range s.watcher.Errors {
+			// EINVAL comes from dropping the watch of a path that was moved and then deleted.
+			if !errors.Is(err, unix.EINVAL) && len(failure) == 0 {
+				failure <- err
+			}
+		}
+	}()
 	for {
 		select {
 		case event, open := <-s.watcher.Events:
@@ -69,12 +79,11 @@ func (s fsnotifySource) pump(send func(notice)) error {
 				return nil
 			}
 			send(notice{path: filepath.Clean(event.Name), mask: maskOf(event.Op)})
-		case err := <-s.watcher.Errors:
-			if errors.Is(err, fsnotify.ErrEventOverflow) {
-				send(notice{mask: unix.IN_Q_OVERFLOW})
-			} else if !errors.Is(err, unix.EINVAL) { // from dropping the watch of a path that was moved and then deleted
+		case err := <-failure:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
 				return err
 			}
+			send(notice{mask: unix.IN_Q_OVERFLOW})
 		}
 	}
 }
