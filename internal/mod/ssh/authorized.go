@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"brine/internal/bind"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
 	"brine/internal/host/atomicfile"
@@ -57,14 +58,17 @@ func (k authKey) isOn(line string) bool {
 }
 
 // due is what the lines need for the key to be in them: "add", "update" or "".
+// sshd tries every line, so a second one without the key's restrictions counts.
 func (k authKey) due(lines []string) string {
-	i := slices.IndexFunc(lines, k.isOn)
-	if i < 0 {
-		return "add"
-	} else if current, _ := parseAuthKey(lines[i]); current != k {
-		return "update"
+	due := "add"
+	for _, line := range lines {
+		if current, ok := parseAuthKey(line); ok && current == k {
+			due = ""
+		} else if ok && current.key == k.key {
+			return "update"
+		}
 	}
-	return ""
+	return due
 }
 
 func authorizing(keys []authKey) func([]string) []string {
@@ -95,7 +99,7 @@ type fileArgs struct {
 }
 
 type keyArgs struct {
-	Enc     string   `salt:"enc" default:"ssh-rsa"`
+	Enc     string   `salt:"enc" doc:"The type of key. By default the one that the key itself names, or else ssh-rsa."`
 	Comment string   `salt:"comment"`
 	Options []string `salt:"options"`
 	fileArgs
@@ -107,7 +111,7 @@ func (a keyArgs) key(text string) (k authKey, err error) {
 	if !whole {
 		k = authKey{}
 		k.key, k.comment = cutWord(strings.TrimSpace(text))
-		k.enc, err = keyType(a.Enc)
+		k.enc, err = keyType(cmp.Or(a.Enc, ownType(k.key), "ssh-rsa"))
 	}
 	k.options, k.comment = cmp.Or(k.options, strings.Join(a.Options, ",")), cmp.Or(k.comment, strings.TrimSpace(a.Comment))
 	if again, ok := parseAuthKey(k.String()); err == nil && (!ok || again != k || strings.ContainsAny(k.String(), "\r\n")) {
@@ -258,6 +262,7 @@ type manageArgs struct {
 	Keys []string `salt:"ssh_keys,required"`
 	User string   `salt:"user,required"`
 	keyArgs
+	Source bind.Unsupported `salt:"source"`
 }
 
 func (m *Module) authManage(ctx context.Context, _ fn.Call, a manageArgs) (state.Plan, error) {
