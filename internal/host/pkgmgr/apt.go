@@ -12,6 +12,9 @@ import (
 // lockPatience is how long another program may hold apt's or dpkg's lock.
 const lockPatience = 30 * time.Minute
 
+// noRegexp keeps apt from reading an unknown name with a dot, such as php7.4, as a regular expression and taking all that it matches.
+const noRegexp = "--option=APT::Cmd::Pattern-Only=true"
+
 // Apt is the package manager of Debian and its kin.
 type Apt struct {
 	// Database is dpkg's directory.
@@ -30,6 +33,12 @@ func (a *Apt) Installed(ctx context.Context) (Versions, error) {
 func (a *Apt) Leftovers(ctx context.Context) (Versions, error) {
 	status, err := a.status(ctx)
 	return status.leftovers, err
+}
+
+// Unfinished implements Manager.
+func (a *Apt) Unfinished(ctx context.Context) (Versions, error) {
+	status, err := a.status(ctx)
+	return status.unfinished, err
 }
 
 // Held implements Manager.
@@ -69,7 +78,7 @@ func aptCache(ctx context.Context, verb string, names []string, repos Repos) (st
 	if err := checkNames(names...); err != nil || len(names) == 0 {
 		return "", err
 	}
-	return run.Output(ctx, slices.Concat([]string{"apt-cache", "-q"}, release(repos), []string{verb, "--"}, names)...)
+	return run.Output(ctx, slices.Concat([]string{"apt-cache", "-q", noRegexp}, release(repos), []string{verb, "--"}, names)...)
 }
 
 func release(repos Repos) []string {
@@ -195,7 +204,7 @@ func aptGet(ctx context.Context, verb string, specs []string, opts Options) erro
 	if err := checkNames(specs...); err != nil {
 		return err
 	}
-	argv := slices.Concat([]string{"apt-get", "-q", "-y"}, release(opts.Repos), flags(map[string]bool{
+	argv := slices.Concat([]string{"apt-get", "-q", "-y", noRegexp}, release(opts.Repos), flags(map[string]bool{
 		"--option=DPkg::Options::=--force-confnew": opts.NewConfig,
 		"--option=DPkg::Options::=--force-confold": !opts.NewConfig,
 		"--option=DPkg::Options::=--force-confdef": !opts.NewConfig,

@@ -3,6 +3,7 @@ package pkgmgr
 import (
 	"cmp"
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 	"strings"
@@ -54,24 +55,34 @@ func withoutNativeArch(name string) string {
 // Leftovers implements Manager. A removed RPM leaves no record.
 func (*Dnf) Leftovers(context.Context) (Versions, error) { return nil, nil }
 
+// Unfinished implements Manager. rpm records no such state.
+func (*Dnf) Unfinished(context.Context) (Versions, error) { return nil, nil }
+
 // Normalize implements Manager.
 func (*Dnf) Normalize(_ context.Context, name string) string { return withoutNativeArch(name) }
 
 // Compare implements Manager.
 func (*Dnf) Compare(a, b string) int { return compareRPM(a, b) }
 
-// Held implements Manager. It needs the versionlock plugin.
+// Held implements Manager. Without dnf 4's versionlock plugin, nothing is.
 func (*Dnf) Held(ctx context.Context) ([]string, error) {
 	text, err := run.Output(ctx, "dnf", "-q", "versionlock", "list")
+	if exit, ok := errors.AsType[*run.ExitError](err); ok && strings.Contains(exit.Result.Stderr, "No such command") {
+		return nil, nil
+	}
 	return parseLocks(text), err
 }
 
 // parseLocks reads dnf 4's name-epoch:version-release.* and dnf 5's "Package name: name".
+// An entry that only excludes a version is no hold.
 func parseLocks(text string) (names []string) {
+	var entry string
 	for line := range strings.Lines(text) {
 		line = strings.TrimSpace(line)
 		if name, ok := strings.CutPrefix(line, "Package name: "); ok {
-			names = append(names, name)
+			entry = name
+		} else if strings.HasPrefix(line, "evr = ") && !slices.Contains(names, entry) {
+			names = append(names, entry)
 		} else if head, _, ok := strings.Cut(line, ":"); ok && !strings.ContainsAny(line, " !") && strings.Contains(head, "-") {
 			names = append(names, head[:strings.LastIndexByte(head, '-')])
 		}
@@ -94,8 +105,15 @@ func (d *Dnf) Candidates(ctx context.Context, names []string, repos Repos) (map[
 }
 
 // Upgrades implements Manager.
-func (*Dnf) Upgrades(ctx context.Context, opts Options) (map[string]string, error) {
+func (d *Dnf) Upgrades(ctx context.Context, opts Options) (map[string]string, error) {
 	offered, err := repoquery(ctx, opts.Repos, "--upgrades")
+	if err != nil || len(offered) == 0 {
+		return offered.newest(), err
+	}
+	held, err := d.Held(ctx) // repoquery pays no heed to locks
+	for _, name := range held {
+		delete(offered, name)
+	}
 	return offered.newest(), err
 }
 
@@ -115,6 +133,9 @@ func (v Versions) newest() map[string]string {
 func repoFlags(repos Repos) []string {
 	if repos.From != "" {
 		repos.Disable, repos.Enable = "*", repos.From
+	}
+	if repos.DisableExcludes == "all" {
+		repos.DisableExcludes = "all,*" // dnf 4's word and dnf 5's
 	}
 	return flags(map[string]bool{
 		"--disablerepo=" + repos.Disable:                     repos.Disable != "",
@@ -166,13 +187,15 @@ func (d *Dnf) Install(ctx context.Context, targets []Target, opts Options) error
 	return change()
 }
 
-// rpmSpec puts the version between the name and a foreign architecture.
+// rpmSpec puts the version between the name and the architecture.
 func rpmSpec(target Target) string {
 	if target.File != "" || target.Version == "" {
 		return cmp.Or(target.File, target.Name)
 	}
-	if name, ok := strings.CutSuffix(target.Name, ".i686"); ok {
-		return name + "-" + target.Version + ".i686"
+	for _, arch := range []string{".i386", ".i686", ".x86_64", ".aarch64", ".armv7hl", ".ppc64le", ".s390", ".s390x", ".noarch"} {
+		if name, ok := strings.CutSuffix(target.Name, arch); ok {
+			return name + "-" + target.Version + arch
+		}
 	}
 	return target.Name + "-" + target.Version
 }

@@ -12,9 +12,9 @@ import (
 
 // dpkgStatus is what dpkg's database says.
 type dpkgStatus struct {
-	arch                 string
-	installed, leftovers Versions
-	held                 []string
+	arch                             string
+	installed, unfinished, leftovers Versions
+	held                             []string
 }
 
 // status reads dpkg's own file, unless a journal of changes has yet to be folded into it.
@@ -32,7 +32,7 @@ func (a *Apt) status(ctx context.Context) (dpkgStatus, error) {
 
 func parseDpkgStatus(text string) dpkgStatus {
 	type record struct{ name, status, version, arch string }
-	status := dpkgStatus{installed: Versions{}, leftovers: Versions{}}
+	status := dpkgStatus{installed: Versions{}, unfinished: Versions{}, leftovers: Versions{}}
 	var records []record
 	for paragraph := range strings.SplitSeq(text, "\n\n") {
 		var r record
@@ -66,6 +66,8 @@ func parseDpkgStatus(text string) dpkgStatus {
 		switch r.status[strings.LastIndexByte(r.status, ' ')+1:] {
 		case "installed", "triggers-awaited", "triggers-pending":
 			status.installed[r.name] = []string{r.version}
+		case "half-installed", "unpacked", "half-configured":
+			status.unfinished[r.name] = []string{r.version}
 		case "config-files":
 			status.leftovers[r.name] = []string{r.version}
 		}

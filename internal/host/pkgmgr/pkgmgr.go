@@ -53,6 +53,8 @@ type Options struct {
 // Manager is a package manager. A change that the tool refuses is a *run.ExitError.
 type Manager interface {
 	Installed(ctx context.Context) (Versions, error)
+	// Unfinished gives the packages whose installation or removal stopped half way.
+	Unfinished(ctx context.Context) (Versions, error)
 	// Leftovers gives the removed packages whose configuration is still there.
 	Leftovers(ctx context.Context) (Versions, error)
 	// Held lists the packages that upgrades leave alone.

@@ -72,13 +72,13 @@ Version: 2
 `
 
 func TestToolOutput(t *testing.T) {
-	expect(t, parseDpkgStatus(dpkgStatusFile), "{amd64 map[dpkg:[1.21.22] libc6:i386:[2.36-9]] map[gone:[1]] [libc6:i386]}")
+	expect(t, parseDpkgStatus(dpkgStatusFile), "{amd64 map[dpkg:[1.21.22] libc6:i386:[2.36-9]] map[broken:[2]] map[gone:[1]] [libc6:i386]}")
 	expect(t, parsePolicy("cron:\n  Installed: (none)\n  Candidate: 3.0pl1-162\n  Version table:\n     3.0pl1-162 500\nawk:\n  Installed: (none)\n  Candidate: (none)\n"),
 		"map[cron:3.0pl1-162]")
 	expect(t, parseMadison("       tea |      2.0-1 | file:/srv/debs ./ Packages\n       tea |      1.0-1 | file:/srv/debs ./ Packages\n"), "map[tea:[1.0-1 2.0-1]]")
 	expect(t, parseSimulation("Inst tea [1.0-1] (2.0-1 localhost [all])\nConf tea (2.0-1 localhost [all])\n"), "map[tea:2.0-1]")
 	expect(t, parseRPMRows("tea (none) 1.10-1 noarch\n\ntea 0 1.9-1 noarch\nvim 2 9-1 s390\ngpg-pubkey (none) a-b (none)\n"), "map[tea:[1.9-1 1.10-1] vim.s390:[2:9-1]]")
-	expect(t, parseLocks("green-tea-0:1.0-1.*\n# Added on 2024-01-01 10:00:00\nPackage name: vim\nevr = 2:9-1\n"), "[green-tea vim]")
+	expect(t, parseLocks("green-tea-0:1.0-1.*\n# Added on 2024-01-01 10:00:00\nPackage name: vim\nevr = 2:9-1\n\nPackage name: ed\nevr != 1-1\n"), "[green-tea vim]")
 }
 
 func fileWith(t *testing.T, path, text string) (read func() string) {
@@ -112,12 +112,41 @@ func TestEditingSourcesSparesTheirNeighbours(t *testing.T) {
 
 func TestEditingRepoSparesItsNeighbours(t *testing.T) {
 	dir := t.TempDir()
-	file := fileWith(t, dir+"/a.repo", "# Top\n[a]\nname = A\ngpgkey=one\n  two\n\n[b]\nname = B\n")
+	const neighbours = "\n#[old]\n#name = Old\n\n# About b\n[b] # the second\nname = B\n"
+	file := fileWith(t, dir+"/a.repo", "# Top\n[a]\nname = A\n\n# Keys\ngpgkey=one\n  two\n"+neighbours)
 	repos, _ := ReadRepos(dir)
-	repos[0].Set("name", "new\n[c]")
+	if repos[0].Set("name", "new\n [c]"); repos[0].Save() == nil {
+		t.Error("a value became a section")
+	}
+	repos[0].Set("name", "new")
 	expect(t, repos[0].Save(), "<nil>")
-	expect(t, file(), "# Top\n[a]\nname=new\n [c]\ngpgkey=one\n two\n\n[b]\nname = B\n")
-	expect(t, len(parseRepos("", strings.Split(file(), "\n"))), "2")
+	expect(t, file(), "# Top\n[a]\nname=new\ngpgkey=one\n two\n# Keys\n"+neighbours)
+	repos, _ = ReadRepos(dir)
+	expect(t, repos[0].Delete(), "<nil>")
+	expect(t, file(), "# Top\n"+neighbours)
+}
+
+func TestStanzasAsAptReadsThem(t *testing.T) {
+	dir := t.TempDir()
+	fileWith(t, dir+"/sources.list.d/a copy.list", "deb http://ignored x main\n")
+	file := fileWith(t, dir+"/sources.list.d/a.sources", "Types: deb\nURIs:\n http://a\nSuites: x\nComponents: main\n# why\n\tcontrib\nEnabled: False\n"+
+		"Check-Valid-Until: no\nSigned-By:\n -----BEGIN PGP PUBLIC KEY BLOCK-----\n .\n AAAA\n")
+	sources, err := ReadSources(dir)
+	if err != nil || len(sources) != 1 {
+		t.Fatalf("got %v, %v", sources, err)
+	}
+	expect(t, sources[0].Line(), "# deb [check-valid-until=no] http://a x main contrib")
+	next, _ := ParseSource("deb [arch+=i386 signed-by=ABCD,/k.gpg] http://a x main")
+	expect(t, sources[0].Replace(&next), "<nil>")
+	expect(t, file(), "Types: deb\nURIs: http://a\nSuites: x\nComponents: main\nArchitectures-Add: i386\nSigned-By: ABCD /k.gpg\n# why\n")
+	sources, _ = ReadSources(dir)
+	expect(t, sources[0].Line(), next.Line())
+	expect(t, sources[0].Keyring(), "/k.gpg")
+}
+
+func TestDnfArguments(t *testing.T) {
+	expect(t, repoFlags(Repos{From: "epel", DisableExcludes: "all"}), "[--disablerepo=* --enablerepo=epel --setopt=disable_excludes=all,*]")
+	expect(t, rpmSpec(Target{Name: "glibc.x86_64", Version: "2.34-1"}), "glibc-2.34-1.x86_64")
 }
 
 func FuzzParsers(f *testing.F) {

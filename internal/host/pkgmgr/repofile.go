@@ -41,14 +41,23 @@ func ReadRepos(dir string) (repos []Repo, err error) {
 func parseRepos(file string, lines []string) (repos []Repo) {
 	for i, line := range lines {
 		text := strings.TrimSpace(line)
-		if strings.HasPrefix(line, "[") && strings.HasSuffix(text, "]") {
-			repos = append(repos, Repo{File: file, ID: text[1 : len(text)-1], first: i, end: i + 1})
+		if header, _, closed := strings.Cut(text, "]"); closed && strings.HasPrefix(header, "[") {
+			repos = append(repos, Repo{File: file, ID: header[1:], first: i, end: i + 1})
 			continue
 		} else if len(repos) == 0 || text == "" {
 			continue
 		}
 		repo := &repos[len(repos)-1]
-		if repo.end = i + 1; text[0] == '#' || text[0] == ';' {
+		isComment := text[0] == '#' || text[0] == ';'
+		if isComment && repo.end < i { // past a blank line, it belongs to the section only if a setting follows
+			continue
+		}
+		for _, skipped := range lines[repo.end:i] {
+			if skipped = strings.TrimSpace(skipped); skipped != "" {
+				repo.Comments = append(repo.Comments, strings.TrimSpace(skipped[1:]))
+			}
+		}
+		if repo.end = i + 1; isComment {
 			repo.Comments = append(repo.Comments, strings.TrimSpace(text[1:]))
 		} else if (line[0] == ' ' || line[0] == '\t') && len(repo.Settings) > 0 {
 			repo.Settings[len(repo.Settings)-1].Value += "\n" + text
@@ -92,6 +101,9 @@ func (r Repo) Save() error {
 	for _, s := range r.Settings {
 		if strings.ContainsAny(s.Name, "=[\r\n") {
 			return fmt.Errorf("%q is not a valid repository setting", s.Name)
+		}
+		if strings.Contains(strings.NewReplacer(" ", "", "\t", "", "\r", "").Replace(s.Value), "\n[") {
+			return fmt.Errorf("a line of the setting %s starts with [, which dnf would take for another repository", s.Name)
 		}
 		section = append(section, s.Name+"="+strings.ReplaceAll(s.Value, "\n", "\n "))
 	}

@@ -23,7 +23,7 @@ type Source struct {
 	// first and end are the lines that it was read from, and shared whether they define other sources too.
 	first, end int
 	shared     bool
-	// otherLines are those of its stanza that the fields above do not cover.
+	// otherLines are those of its stanza that the fields above do not cover, each with its continuations.
 	otherLines []string
 }
 
@@ -70,6 +70,16 @@ func (s Source) Option(name string) string {
 	return ""
 }
 
+// Keyring is the first file that signed-by names, or "". That option may also list fingerprints.
+func (s Source) Keyring() string {
+	for entry := range strings.SplitSeq(s.Option("signed-by"), ",") {
+		if filepath.IsAbs(entry) {
+			return entry
+		}
+	}
+	return ""
+}
+
 // SetOption changes or adds an option.
 func (s *Source) SetOption(name, setting string) {
 	if i := slices.Index(s.Options, name+"="+s.Option(name)); i >= 0 {
@@ -79,31 +89,11 @@ func (s *Source) SetOption(name, setting string) {
 	}
 }
 
-// stanzaOptions pairs the fields of a stanza with the options of a line.
-var stanzaOptions = [][2]string{{"Architectures", "arch"}, {"Signed-By", "signed-by"}, {"Trusted", "trusted"}}
-
-// InStanza reports whether the source's file is in the deb822 format.
-func (s Source) InStanza() bool { return strings.HasSuffix(s.File, ".sources") }
-
-func (s Source) text() string {
-	if !s.InStanza() {
-		return s.Line()
-	}
-	lines := []string{"Types: " + s.Type, "URIs: " + s.URI, "Suites: " + s.Dist}
-	if len(s.Comps) > 0 {
-		lines = append(lines, "Components: "+strings.Join(s.Comps, " "))
-	}
-	for _, option := range s.Options {
-		field, setting, _ := strings.Cut(option, "=")
-		if i := slices.IndexFunc(stanzaOptions, func(pair [2]string) bool { return pair[1] == field }); i >= 0 {
-			field = stanzaOptions[i][0]
-		}
-		lines = append(lines, field+": "+strings.ReplaceAll(setting, ",", " "))
-	}
-	if s.Disabled {
-		lines = append(lines, "Enabled: no")
-	}
-	return strings.Join(append(lines, s.otherLines...), "\n")
+// IsSourcesFile reports whether apt reads a file of this name in sources.list.d.
+func IsSourcesFile(path string) bool {
+	name, extension := filepath.Base(path), filepath.Ext(path)
+	_, odd := span(name, func(c byte) bool { return isLetter(c) || isDigit(c) || strings.IndexByte("_-.:", c) >= 0 })
+	return odd == "" && name[0] != '.' && (extension == ".list" || extension == ".sources")
 }
 
 // ReadSources returns every source under apt's configuration directory.
@@ -113,7 +103,7 @@ func ReadSources(dir string) (sources []Source, err error) {
 		return nil, err
 	}
 	for _, file := range append([]string{filepath.Join(dir, "sources.list")}, files...) {
-		if extension := filepath.Ext(file); extension != ".list" && extension != ".sources" {
+		if !IsSourcesFile(file) {
 			continue
 		}
 		lines, err := atomicfile.ReadLines(file)
@@ -137,40 +127,6 @@ func parseSources(file string, lines []string) (sources []Source) {
 		} else if s, ok := ParseSource(lines[first]); ok {
 			s.File, s.first, s.end = file, first, first+1
 			sources = append(sources, s)
-		}
-	}
-	return sources
-}
-
-func parseStanza(s Source, lines []string) (sources []Source) {
-	var types, uris, suites []string
-	for _, line := range lines {
-		field, text, _ := strings.Cut(line, ":")
-		words := strings.Fields(text)
-		option := slices.IndexFunc(stanzaOptions, func(pair [2]string) bool { return strings.EqualFold(pair[0], field) })
-		switch field = strings.ToLower(field); {
-		case field == "types":
-			types = words
-		case field == "uris":
-			uris = words
-		case field == "suites":
-			suites = words
-		case field == "components":
-			s.Comps = words
-		case field == "enabled":
-			s.Disabled = strings.EqualFold(strings.TrimSpace(text), "no")
-		case option >= 0 && len(words) > 0 && words[0] != "-----BEGIN":
-			s.SetOption(stanzaOptions[option][1], strings.Join(words, ","))
-		default:
-			s.otherLines = append(s.otherLines, line)
-		}
-	}
-	s.shared = len(types)*len(uris)*len(suites) > 1
-	for _, s.URI = range uris {
-		for _, s.Dist = range suites {
-			for _, s.Type = range types {
-				sources = append(sources, s)
-			}
 		}
 	}
 	return sources

@@ -132,7 +132,7 @@ func (m *Module) wanted(ctx context.Context, s selection) ([]item, error) {
 	listed := append(s.Pkgs.items[:len(s.Pkgs.items):len(s.Pkgs.items)], s.Sources.items...)
 	if len(s.Pkgs.items) > 0 && s.fromFiles() {
 		return nil, errors.New(`Only one of "pkgs" and "sources" is permitted.`)
-	} else if len(listed) == 0 && s.Name != "" {
+	} else if len(listed) == 0 && s.Name != "" && !s.Pkgs.given {
 		for name := range strings.SplitSeq(s.Name, ",") {
 			listed = append(listed, item{name, s.Version})
 		}

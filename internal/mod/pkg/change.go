@@ -40,9 +40,10 @@ func plain(err error) error {
 	return err
 }
 
-// changing makes a change and returns how the installed versions differ, also after a failure.
-func (m *Module) changing(ctx context.Context, doing string, change func() error) (*value.Dict, error) {
-	before, err := m.manager.Installed(ctx)
+// changing makes a change and returns how the installed versions, and those of further lists, differ. It does so after a failure too.
+func (m *Module) changing(ctx context.Context, doing string, change func() error, also ...listing) (*value.Dict, error) {
+	lists := append(also, m.manager.Installed)
+	before, err := union(ctx, lists...)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (m *Module) changing(ctx context.Context, doing string, change func() error
 	if exit, ok := errors.AsType[*run.ExitError](err); ok {
 		err = &refusal{doing, exit.Result.Complaint()}
 	}
-	after, readErr := m.manager.Installed(context.WithoutCancel(ctx))
+	after, readErr := union(context.WithoutCancel(ctx), lists...)
 	if readErr != nil {
 		return nil, cmp.Or(err, readErr)
 	}
@@ -235,19 +236,29 @@ func (m *Module) removing(purge bool) func(context.Context, fn.Call, removeArgs)
 	}
 }
 
-// removable finds, in order of name, what the items match on this machine.
-func (m *Module) removable(ctx context.Context, items []item, purge bool, ignoreEpoch *bool) (targets []pkgmgr.Target, err error) {
-	present, err := m.manager.Installed(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if purge {
-		leftovers, err := m.manager.Leftovers(ctx)
+// listing is one of the manager's lists of packages.
+type listing func(context.Context) (pkgmgr.Versions, error)
+
+func union(ctx context.Context, lists ...listing) (pkgmgr.Versions, error) {
+	all := pkgmgr.Versions{}
+	for _, list := range lists {
+		versions, err := list(ctx)
 		if err != nil {
 			return nil, err
 		}
-		present = maps.Clone(present)
-		maps.Copy(present, leftovers)
+		maps.Copy(all, versions)
+	}
+	return all, nil
+}
+
+// removable finds, in order of name, what the items match on this machine.
+func (m *Module) removable(ctx context.Context, items []item, purge bool, ignoreEpoch *bool) (targets []pkgmgr.Target, err error) {
+	present, err := union(ctx, m.manager.Installed, m.manager.Unfinished)
+	if purge {
+		present, err = union(ctx, m.manager.Installed, m.manager.Unfinished, m.manager.Leftovers)
+	}
+	if err != nil {
+		return nil, err
 	}
 	for _, next := range items {
 		for _, name := range expand(next.name, present) {
@@ -271,7 +282,7 @@ func (m *Module) remove(ctx context.Context, targets []pkgmgr.Target, purge bool
 	}
 	opts := c.options()
 	opts.Purge = purge
-	changes, err := m.changing(ctx, "removing package(s)", func() error { return m.manager.Remove(ctx, targets, opts) })
+	changes, err := m.changing(ctx, "removing package(s)", func() error { return m.manager.Remove(ctx, targets, opts) }, m.manager.Unfinished)
 	if !purge || !m.apt || changes == nil {
 		return changes, err
 	}

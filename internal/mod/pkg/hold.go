@@ -79,10 +79,8 @@ type heldArgs struct {
 }
 
 func (m *Module) held(ctx context.Context, _ fn.Call, a heldArgs) (state.Plan, error) {
-	if a.Pkgs.empty() {
-		if a.Name = ""; !a.Replace {
-			return state.Unchanged("No packages to be held provided"), nil
-		}
+	if a.Pkgs.empty() && !a.Replace {
+		return state.Unchanged("No packages to be held provided"), nil
 	}
 	wanted, held, err := m.wantedAndHeld(ctx, a.selection)
 	var free []string

@@ -118,6 +118,8 @@ func (m *Module) planSource(call fn.Call, a repoArgs) (change repoChange, err er
 	wanted, err := a.source()
 	if err = cmp.Or(err, a.checkKeys(wanted)); err != nil {
 		return change, err
+	} else if a.File != "" && !pkgmgr.IsSourcesFile(a.File) {
+		return change, fmt.Errorf("apt would ignore %s: the name must end in .list or .sources, and hold only letters, digits, dots, hyphens and underscores", a.File)
 	}
 	current, err := m.findSource(wanted.Same)
 	if err != nil {
@@ -219,10 +221,12 @@ func (m *Module) planPPA(call fn.Call, a repoArgs, present bool) (change repoCha
 
 func (a repoArgs) hasKey() bool { return a.KeyURL != "" || a.KeyText != "" || len(a.Keyid) > 0 }
 
+func (a repoArgs) insecureKey() bool { return strings.HasPrefix(strings.TrimSpace(a.KeyURL), "http:") }
+
 // lacksKey reports whether the keyring that the source names has yet to be written.
 func (a repoArgs) lacksKey(s pkgmgr.Source) bool {
-	_, err := os.Stat(s.Option("signed-by"))
-	return a.hasKey() && filepath.IsAbs(s.Option("signed-by")) && err != nil
+	_, err := os.Stat(s.Keyring())
+	return a.hasKey() && s.Keyring() != "" && err != nil
 }
 
 func (a repoArgs) checkKeys(s pkgmgr.Source) error {
@@ -236,9 +240,9 @@ func (a repoArgs) checkKeys(s pkgmgr.Source) error {
 		return errors.New(`You may not use both "key_url" and "key_text" argument.`)
 	case len(a.Keyid) > 0 && a.Keyserver == "":
 		return errors.New("both keyserver and keyid options required.")
-	case strings.HasPrefix(strings.TrimSpace(a.KeyURL), "http:") && !a.AllowInsecureKey:
+	case a.insecureKey() && !a.AllowInsecureKey:
 		return errors.New("Cannot have 'key_url' using http with 'allow_insecure_key' set to False")
-	case a.hasKey() && !a.Aptkey && !filepath.IsAbs(s.Option("signed-by")):
+	case a.hasKey() && !a.Aptkey && s.Keyring() == "":
 		return errors.New("missing 'signedby' or 'trusted' option when apt-key is missing")
 	}
 	return nil

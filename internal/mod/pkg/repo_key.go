@@ -33,8 +33,8 @@ func (m *Module) saveKey(ctx context.Context, call fn.Call, a repoArgs, source p
 	if err != nil {
 		return err
 	}
-	path := source.Option("signed-by")
-	if !filepath.IsAbs(path) {
+	path := source.Keyring()
+	if path == "" {
 		path = m.trustedKeyPath(fmt.Sprintf("%.8x", sha256.Sum256(packets)))
 		if len(a.Keyid) > 0 {
 			path = m.trustedKeyPath(a.Keyid...)
