@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"brine/internal/bind"
 	"brine/internal/fn"
 	"brine/internal/host/atomicfile"
@@ -40,24 +42,23 @@ func (m *Module) Funcs() []fn.Func {
 		}),
 		fn.Def("mount.mount", "Mount a device.", func(ctx context.Context, _ fn.Call, a mountArgs) (bool, error) { return true, a.mount(ctx) }),
 		fn.Def("mount.remount", "Change a mount's options.", func(ctx context.Context, _ fn.Call, a mountArgs) (bool, error) { return true, a.remount(ctx) }),
-		fn.Def("mount.umount", "Unmount a path.", func(ctx context.Context, _ fn.Call, a nameArgs) (bool, error) {
-			return true, tool(ctx, []string{"umount"}, a.Name)
+		fn.Def("mount.umount", "Unmount a path.", func(ctx context.Context, _ fn.Call, a umountArgs) (bool, error) {
+			if a.Lazy {
+				return true, tool(ctx, []string{"umount", "--lazy"}, cmp.Or(a.Device, a.Name))
+			}
+			return true, tool(ctx, []string{"umount"}, cmp.Or(a.Device, a.Name))
 		}),
-		fn.Def("mount.swapon", "Activate swap.", func(ctx context.Context, _ fn.Call, a nameArgs) (bool, error) {
-			return true, tool(ctx, []string{"swapon"}, a.Name)
-		}),
-		fn.Def("mount.swapoff", "Deactivate swap.", func(ctx context.Context, _ fn.Call, a nameArgs) (bool, error) {
-			return true, tool(ctx, []string{"swapoff"}, a.Name)
-		}),
+		fn.Def("mount.swapon", "Activate swap.", swapon),
+		fn.Def("mount.swapoff", "Deactivate swap. None means that it was not active.", swapoff),
 		fn.Def("mount.set_fstab", "Add or change an entry: 'new', 'change' or 'present'.", func(_ context.Context, _ fn.Call, a entryArgs) (string, error) {
 			due, _, err := fstabDue(a.Config, a.entry())
 			if err == nil && due != "present" {
-				err = m.save(a.Config, a.entry(), true)
+				err = m.save(a.Config, a.entry())
 			}
 			return due, err
 		}),
 		fn.Def("mount.rm_fstab", "Remove an entry.", func(_ context.Context, _ fn.Call, a unmountedArgs) (bool, error) {
-			return true, m.save(a.Config, entry{dir: filepath.Clean(a.Name)}, false)
+			return true, m.forget(a)
 		}),
 	}
 }
@@ -72,11 +73,18 @@ type fstabArgs struct {
 
 type mountArgs struct {
 	nameArgs
-	Device string           `salt:"device,required"`
+	Device string           `salt:"device" doc:"Without one, fstab says what to mount and how."`
 	Mkmnt  bool             `salt:"mkmnt" default:"False" doc:"Create the mount point."`
 	Fstype string           `salt:"fstype"`
 	Opts   bind.Names       `salt:"opts" default:"defaults"`
 	User   bind.Unsupported `salt:"user"`
+}
+
+type umountArgs struct {
+	nameArgs
+	Device string           `salt:"device" doc:"Unmount this instead."`
+	User   bind.Unsupported `salt:"user"`
+	Lazy   bool             `salt:"lazy" default:"False" doc:"Detach it at once, although it is in use."`
 }
 
 type entryArgs struct {
@@ -102,17 +110,38 @@ func tool(ctx context.Context, command []string, operands ...string) error {
 	return err
 }
 
+// makePoint leaves what exists alone, since a file can be a mount point too.
+func (a mountArgs) makePoint(context.Context) error {
+	if _, err := os.Stat(a.Name); err == nil || !a.Mkmnt {
+		return nil
+	}
+	return os.MkdirAll(a.Name, 0o755)
+}
+
 func (a mountArgs) mount(ctx context.Context) error {
-	if a.Mkmnt {
-		if err := os.MkdirAll(a.Name, 0o755); err != nil {
-			return err
-		}
+	if err := a.makePoint(ctx); err != nil {
+		return err
+	} else if a.Device == "" {
+		return tool(ctx, []string{"mount"}, a.Name)
 	}
 	return tool(ctx, []string{"mount", "-o", cmp.Or(strings.Join(a.Opts, ","), "defaults"), "-t", cmp.Or(a.Fstype, "auto")}, a.Device, a.Name)
 }
 
+// remount mounts what is not mounted yet.
 func (a mountArgs) remount(ctx context.Context) error {
-	a.Opts = append(slices.Clone(a.Opts), "remount")
+	current, err := active(a.Name)
+	if err != nil {
+		return err
+	} else if current != nil {
+		a.Opts, a.Device = append(slices.Clone(a.Opts), "remount"), cmp.Or(a.Device, current.device)
+	}
+	return a.mount(ctx)
+}
+
+func (a mountArgs) mountAfresh(ctx context.Context) error {
+	if err := tool(ctx, []string{"umount"}, a.Name); err != nil {
+		return err
+	}
 	return a.mount(ctx)
 }
 
@@ -126,6 +155,19 @@ func resolve(name string) string {
 		return real
 	}
 	return name
+}
+
+// blockDevice is the number of the block device that a name leads to, or 0. One device may have several nodes.
+func blockDevice(name string) uint64 {
+	var stat unix.Stat_t
+	if path := resolve(name); !filepath.IsAbs(path) || unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFBLK {
+		return 0
+	}
+	return stat.Rdev
+}
+
+func sameDevice(a, b string) bool {
+	return a == b || resolve(a) == resolve(b) || blockDevice(a) != 0 && blockDevice(a) == blockDevice(b)
 }
 
 // active returns what is on top at a mount point, or nil.
@@ -154,17 +196,6 @@ func describe(path string) (*value.Dict, error) {
 	return table, err
 }
 
-func swaps() (*value.Dict, error) {
-	lines, err := atomicfile.ReadLines("/proc/swaps")
-	table := value.NewDict(0)
-	for _, line := range lines {
-		if f := strings.Fields(line); len(f) == 5 && f[0] != "Filename" {
-			table.Set(unescape(f[0]), value.DictOf("type", f[1], "size", f[2], "used", f[3], "priority", f[4]))
-		}
-	}
-	return table, err
-}
-
 // fstabDue says whether an entry would be "new", a "change" or "present", and returns the one that is listed.
 func fstabDue(fstab string, wanted entry) (string, *entry, error) {
 	listed, err := wanted.listed(fstab)
@@ -177,20 +208,27 @@ func fstabDue(fstab string, wanted entry) (string, *entry, error) {
 	return "present", listed, nil
 }
 
-// save puts an entry into an fstab, or takes it out.
-func (m *Module) save(fstab string, e entry, keep bool) error {
+func (m *Module) edit(fstab string, change func(lines []string) []string) error {
 	m.editing.Lock()
 	defer m.editing.Unlock()
-	lines, err := atomicfile.ReadLines(fstab)
-	if err != nil {
-		return err
+	before, err := atomicfile.ReadLines(fstab)
+	if after := change(slices.Clone(before)); err == nil && !slices.Equal(before, after) {
+		return atomicfile.WriteLines(fstab, after, atomicfile.Options{Perm: 0o644})
 	}
-	at := slices.IndexFunc(lines, e.replaces)
-	if lines = slices.DeleteFunc(lines, e.replaces); at < 0 {
-		at = len(lines)
-	}
-	if keep {
-		lines = slices.Insert(lines, at, e.String())
-	}
-	return atomicfile.WriteLines(fstab, lines, atomicfile.Options{Perm: 0o644})
+	return err
+}
+
+// save puts an entry into an fstab.
+func (m *Module) save(fstab string, e entry) error {
+	return m.edit(fstab, func(lines []string) []string {
+		if at := e.indexIn(lines); at >= 0 {
+			return slices.Replace(lines, at, at+1, e.String())
+		}
+		return append(lines, e.String())
+	})
+}
+
+// forget takes entries out of an fstab.
+func (m *Module) forget(a unmountedArgs) error {
+	return m.edit(a.Config, func(lines []string) []string { return slices.DeleteFunc(lines, a.isOn) })
 }

@@ -11,6 +11,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/fn"
+	"brine/internal/host/atomicfile"
 	"brine/internal/pattern"
 	"brine/internal/state"
 	"brine/internal/value"
@@ -61,7 +62,7 @@ func planOf(steps ...step) (plan state.Plan) {
 }
 
 func (m *Module) persisting(fstab string, wanted entry, due, subject string) step {
-	save := func(context.Context) error { return m.save(fstab, wanted, true) }
+	save := func(context.Context) error { return m.save(fstab, wanted) }
 	switch due {
 	case "new":
 		return step{subject + " needs to be written to the fstab in order to be made persistent.", "Added new entry to the fstab.", "persist", "new", save}
@@ -106,40 +107,51 @@ func (m *Module) mounted(_ context.Context, _ fn.Call, a mountedArgs) (state.Pla
 func (a mountedArgs) mounting(listed *entry) (step, error) {
 	request := a.request()
 	current, err := active(request.Name)
-	if err != nil || current == nil && !a.Mount {
-		return settled(a.Name + " not mounted"), err
-	} else if current == nil {
-		s := step{a.Name + " would be mounted", "Target was successfully mounted", "mount", true, request.mount}
-		if _, err := os.Stat(request.Name); err != nil && a.Mkmnt {
-			s.forecast = a.Name + " would be created and mounted"
-		} else if err != nil {
-			s.forecast = a.Name + " does not exist and would not be created"
-			s.do = func(context.Context) error { return errors.New("Mount directory is not present") }
-		}
-		return s, nil
+	if err != nil || current == nil {
+		return a.firstMount(), err
 	}
-	if other, err := a.otherDevice(*current); err != nil || other && a.Mount {
+	// An automount point has options of its own, and gives way to the real thing when it is used.
+	if !a.Mount || current.fstype == "autofs" {
+		return settled("Target was already mounted"), nil
+	}
+	if other, err := a.otherDevice(*current); err != nil || other {
 		why := fmt.Sprintf("Forced unmount because devices don't match. Wanted: %s, current: %s", a.Device, current.device)
-		return step{"An umount would have been forced because devices do not match.  Watched: " + a.Device, "Target was successfully mounted", "umount", why,
-			func(ctx context.Context) error {
-				if err := tool(ctx, []string{"umount"}, request.Name); err != nil {
-					return err
-				}
-				return request.mount(ctx)
-			}}, err
+		forecast := "An umount would have been forced because devices do not match.  Watched: " + a.Device
+		return step{forecast, "Target was successfully mounted", "umount", why, request.mountAfresh}, err
 	}
 	hidden := slices.Concat(a.HiddenOpts, a.InvisibleOpts, a.HiddenKeys)
 	changed := current.lacks(a.Opts, hidden)
-	if len(changed) == 0 && listed != nil && a.Persist { // new to fstab, and so probably to the kernel
-		changed = slices.DeleteFunc(slices.Clone(a.Opts), func(option string) bool {
-			return slices.Contains(slices.Concat(listed.options(), current.options(), hidden, []string{"defaults", "nofail", "_netdev", "auto", "noauto"}), option)
-		})
+	if len(changed) == 0 && listed != nil && a.Persist {
+		changed = current.drift(*listed, a.Opts, hidden)
 	}
-	if len(changed) == 0 || !a.Mount {
+	if len(changed) == 0 {
 		return settled("Target was already mounted"), nil
 	}
 	why := "because options (" + strings.Join(changed, ",") + ") changed"
-	return step{"Remount would be forced " + why, "Target was already mounted", "umount", "Forced remount " + why, request.remount}, nil
+	s := step{"Remount would be forced " + why, "Target was already mounted", "umount", "Forced remount " + why, request.remount}
+	if strings.HasPrefix(current.fstype, "nfs") || strings.HasPrefix(current.fstype, "fuse") { // a remount cannot change their options
+		s.detail, s.do = "Forced unmount and mount "+why, request.mountAfresh
+	}
+	return s, nil
+}
+
+// firstMount is the step for a path on which nothing is mounted.
+func (a mountedArgs) firstMount() step {
+	request := a.request()
+	_, missing := os.Stat(request.Name)
+	s := step{a.Name + " would be mounted", "Target was successfully mounted", "mount", true, request.mount}
+	switch {
+	case !a.Mount && missing != nil && a.Mkmnt:
+		return step{a.Name + " would be created, but not mounted", a.Name + " was created, not mounted", "mkmnt", true, request.makePoint}
+	case !a.Mount:
+		return settled(a.Name + " not mounted")
+	case missing != nil && a.Mkmnt:
+		s.forecast = a.Name + " would be created and mounted"
+	case missing != nil:
+		s.forecast = a.Name + " does not exist and would not be created"
+		s.do = func(context.Context) error { return errors.New("Mount directory is not present") }
+	}
+	return s
 }
 
 // otherDevice is true only when both names can be compared, since the answer costs an unmount.
@@ -153,18 +165,18 @@ func (a mountedArgs) otherDevice(current entry) (bool, error) {
 			return false, err
 		}
 	}
-	isBlock := func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.Mode()&os.ModeDevice != 0
-	}
-	wanted, have := resolve(a.entry().device), resolve(current.device)
-	if strings.Contains(wanted, ":/") && strings.Contains(have, ":/") {
+	wanted, have := a.entry().device, current.device
+	// Ceph shows its servers' addresses, not their names.
+	if strings.Contains(wanted, ":/") && strings.Contains(have, ":/") && current.fstype != "ceph" {
 		return filepath.Clean(wanted) != filepath.Clean(have), nil
 	}
-	return a.Fstype != "btrfs" && isBlock(wanted) && isBlock(have) && wanted != have, nil
+	return a.Fstype != "btrfs" && blockDevice(wanted) != 0 && blockDevice(have) != 0 && !sameDevice(wanted, have), nil
 }
 
 func remounted(_ context.Context, _ fn.Call, a mountedArgs) (state.Plan, error) {
+	if current, err := active(a.Name); current == nil {
+		return state.Unchanged("%s not mounted", a.Name), err
+	}
 	return planOf(step{a.Name + " would be remounted", a.Name + " remounted", "remount", true, a.request().remount}), nil
 }
 
@@ -175,45 +187,29 @@ type unmountedArgs struct {
 	Persist bool `salt:"persist" default:"False" doc:"Also remove the entry from fstab."`
 }
 
+func (a unmountedArgs) hasDevice(e entry) bool {
+	return a.Device == "" || sameDevice(unescape(a.Device), e.device)
+}
+
+func (a unmountedArgs) isOn(line string) bool {
+	e, ok := parseEntry(line)
+	return ok && e.dir == filepath.Clean(unescape(a.Name)) && a.hasDevice(e)
+}
+
 func (m *Module) unmounted(_ context.Context, _ fn.Call, a unmountedArgs) (state.Plan, error) {
-	concerned := func(e *entry) bool { return e != nil && (a.Device == "" || resolve(a.Device) == resolve(e.device)) }
 	current, err := active(a.Name)
 	first := settled("Target was already unmounted")
-	if concerned(current) {
+	if current != nil && a.hasDevice(*current) {
 		first = step{"Mount point " + a.Name + " is mounted but should not be", "Target was successfully unmounted", "umount", true,
 			func(ctx context.Context) error { return tool(ctx, []string{"umount"}, a.Name) }}
 	}
 	if err != nil || !a.Persist {
 		return planOf(first), err
 	}
-	listed, err := entry{dir: filepath.Clean(a.Name)}.listed(a.Config)
-	if !concerned(listed) {
+	lines, err := atomicfile.ReadLines(a.Config)
+	if !slices.ContainsFunc(lines, a.isOn) {
 		return planOf(first, settled("fstab entry not found")), err
 	}
 	return planOf(first, step{a.Name + " needs to be purged from " + a.Config + " to be made persistent", "Removed target from fstab", "persist", "purged",
-		func(context.Context) error { return m.save(a.Config, *listed, false) }}), nil
-}
-
-type swapArgs struct {
-	nameArgs
-	Persist bool `salt:"persist" default:"True"`
-	fstabArgs
-}
-
-func (m *Module) swap(_ context.Context, _ fn.Call, a swapArgs) (state.Plan, error) {
-	on, err := swaps()
-	steps := []step{settled("Swap " + a.Name + " already active")}
-	if !on.Has(resolve(a.Name)) {
-		steps[0] = step{"Swap " + a.Name + " is set to be activated", "Swap " + a.Name + " activated", "swap", true,
-			func(ctx context.Context) error { return tool(ctx, []string{"swapon"}, a.Name) }}
-	}
-	if err != nil || !a.Persist {
-		return planOf(steps...), err
-	}
-	wanted := entry{a.Name, "none", "swap", "defaults", "0", "0"}
-	due, _, err := fstabDue(a.Config, wanted)
-	if due == "new" { // an existing entry keeps its options
-		steps = append(steps, m.persisting(a.Config, wanted, due, a.Name))
-	}
-	return planOf(steps...), err
+		func(context.Context) error { return m.forget(a) }}), nil
 }
