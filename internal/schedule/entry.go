@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-strftime"
-	"github.com/robfig/cron/v3"
 
 	"brine/internal/bind"
 	"brine/internal/host/clock"
@@ -86,7 +85,7 @@ func readEntry(written any) (*entry, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cron: %w", err)
 		}
-		e.following = times.Next
+		e.following = times.next
 	}
 	if e.Once != "" {
 		timings++
@@ -126,32 +125,6 @@ func earliest[T any](items []T, timeOf func(T) time.Time) (first time.Time) {
 	return first
 }
 
-// parseCron reads croniter's dialect: a sixth field is the seconds, and Sunday is also 7.
-func parseCron(text string) (cron.Schedule, error) {
-	fields := strings.Fields(text)
-	if len(fields) == 5 {
-		fields = append(fields, "0")
-	}
-	switch {
-	case len(fields) == 6 && !strings.Contains(text, "="):
-		days := strings.Split(fields[4], ",")
-		for i, day := range days {
-			if day == "7" {
-				days[i] = "0"
-			} else if from, ok := strings.CutSuffix(strings.Replace(strings.ToLower(day), "-sun", "-7", 1), "-7"); ok {
-				days[i] = from + "-6,0"
-			}
-		}
-		fields[4] = strings.Join(days, ",")
-		text = fields[5] + " " + strings.Join(fields[:5], " ")
-	case len(fields) == 1 && fields[0][0] == '@':
-		text = fields[0]
-	default:
-		return nil, errors.New("want five fields, or six with the seconds last")
-	}
-	return cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(text)
-}
-
 // ParseTime reads a local time by a strptime format; an empty one means TimeFormat.
 func ParseTime(text, format string) (time.Time, error) {
 	format = cmp.Or(format, TimeFormat)
@@ -162,7 +135,7 @@ func ParseTime(text, format string) (time.Time, error) {
 	if strings.Contains(format, "%z") {
 		return t, nil
 	}
-	return time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local), nil
+	return sameClock(t, time.Local), nil
 }
 
 // instant is an item of skip_explicit or run_explicit.
