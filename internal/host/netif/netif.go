@@ -174,7 +174,7 @@ func Routes() ([]Route, error) {
 	var routes []Route
 	err := dump(unix.RTM_GETROUTE, unix.RTM_NEWROUTE, func(header []byte, attrs Attrs) {
 		family, bits, table, kind := Family(header[0]), int(header[1]), header[4], header[7]
-		if table != unix.RT_TABLE_MAIN || kind != unix.RTN_UNICAST {
+		if table != unix.RT_TABLE_MAIN || kind != unix.RTN_UNICAST || family != IPv4 && family != IPv6 {
 			return
 		}
 		destination := attrs.ip(unix.RTA_DST)
@@ -183,9 +183,23 @@ func Routes() ([]Route, error) {
 				destination = netip.IPv4Unspecified()
 			}
 		}
-		routes = append(routes, Route{netip.PrefixFrom(destination, bits), attrs.ip(unix.RTA_GATEWAY), attrs.Int(unix.RTA_OIF)})
+		route := Route{netip.PrefixFrom(destination, bits), attrs.ip(unix.RTA_GATEWAY), attrs.Int(unix.RTA_OIF)}
+		route.takeFirstHop(attrs[unix.RTA_MULTIPATH])
+		routes = append(routes, route)
 	})
 	return routes, err
+}
+
+// takeFirstHop fills in a route of several paths from the first, as /proc/net/route does.
+func (r *Route) takeFirstHop(hops []byte) {
+	if len(hops) < unix.SizeofRtNexthop {
+		return
+	}
+	r.Interface = int(binary.NativeEndian.Uint32(hops[4:]))
+	attr := hops[unix.SizeofRtNexthop:binary.NativeEndian.Uint16(hops)] // the kernel puts the gateway first
+	if len(attr) >= unix.SizeofRtAttr && binary.NativeEndian.Uint16(attr[2:]) == unix.RTA_GATEWAY {
+		r.Gateway, _ = netip.AddrFromSlice(attr[unix.SizeofRtAttr:binary.NativeEndian.Uint16(attr)])
+	}
 }
 
 func dump(request int, answer uint16, each func(header []byte, attrs Attrs)) error {

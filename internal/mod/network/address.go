@@ -20,10 +20,7 @@ func parseNetwork(text string) (netip.Prefix, error) {
 	ip, err := netip.ParseAddr(address)
 	bits := ip.BitLen()
 	if dotted, maskErr := netip.ParseAddr(length); maskErr == nil {
-		var width int
-		if bits, width = net.IPMask(dotted.AsSlice()).Size(); width != ip.BitLen() {
-			bits = -1
-		}
+		bits = maskLength(dotted.AsSlice(), ip.BitLen())
 	} else if hasLength && err == nil {
 		bits, err = strconv.Atoi(length)
 	}
@@ -31,6 +28,19 @@ func parseNetwork(text string) (netip.Prefix, error) {
 		return prefix, nil
 	}
 	return netip.Prefix{}, fmt.Errorf("'%s' does not appear to be an IPv4 or IPv6 network", text)
+}
+
+// maskLength reads a network's mask, or failing that its inverse. It gives -1 for anything else.
+func maskLength(mask net.IPMask, width int) int {
+	for range 2 {
+		if ones, size := mask.Size(); size == width {
+			return ones
+		}
+		for i := range mask {
+			mask[i] = ^mask[i]
+		}
+	}
+	return -1
 }
 
 // contains is false for what is no network, and for one with host bits set, as in Salt.
@@ -50,11 +60,14 @@ func size(network netip.Prefix) *big.Int {
 
 // isPrivate is Python's is_private: not reachable from everywhere.
 func isPrivate(ip netip.Addr) bool {
-	return slices.ContainsFunc([]string{
+	within := func(cidrs ...string) bool {
+		return slices.ContainsFunc(cidrs, func(cidr string) bool { return contains(cidr, ip.Unmap()) })
+	}
+	return within(
 		"0.0.0.0/8", "10.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24", "192.0.2.0/24", "192.168.0.0/16",
 		"198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
 		"::/127", "64:ff9b:1::/48", "100::/64", "2001::/23", "2001:db8::/32", "2002::/16", "fc00::/7", "fe80::/10",
-	}, func(cidr string) bool { return contains(cidr, ip.Unmap()) })
+	) && !within("192.0.0.9", "192.0.0.10", "2001:1::1", "2001:1::2", "2001:3::/32", "2001:4:112::/48", "2001:20::/27")
 }
 
 func reverseName(ip netip.Addr) any {

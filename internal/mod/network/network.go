@@ -132,7 +132,7 @@ func startingWith(_ context.Context, _ fn.Call, a cidrArgs) (labels []string, er
 	all, err := netif.Interfaces()
 	for _, iface := range all {
 		for _, addr := range iface.Addrs {
-			if addr.Addr().Is4() && strings.HasPrefix(addr.Addr().String(), a.CIDR) {
+			if addr.Addr().Is4() && !addr.Secondary && strings.HasPrefix(addr.Addr().String(), a.CIDR) {
 				labels = append(labels, addr.Label)
 			}
 		}
