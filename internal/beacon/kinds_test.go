@@ -235,3 +235,55 @@ exec sleep 60
 	r := start(t, "journald: [services: {ssh: {SYSLOG_IDENTIFIER: sshd, PRIORITY: 6}}]", Journald())
 	r.sees("journald/ssh {'SYSLOG_IDENTIFIER': 'sshd', 'PRIORITY': 6, 'MESSAGE': 'hi'}")
 }
+
+func TestFailedLogins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "btmp")
+		record := func(name string) string {
+			raw := make([]byte, procfs.LoginSize())
+			binary.NativeEndian.PutUint16(raw, 6)
+			binary.NativeEndian.PutUint32(raw[4:], 4242)
+			copy(raw[8:], "ssh:notty")
+			copy(raw[44:76], name)
+			copy(raw[76:], "192.0.2.7")
+			return string(raw)
+		}
+		event := func(beacon, name string) string {
+			return beacon + "/ {'type': 6, 'PID': 4242, 'line': 'ssh:notty', 'inittab': '', 'user': '" + name + "', 'hostname': '192.0.2.7', " +
+				"'exit_status': 0, 'session': 0, 'time': 0, 'addr': 0}"
+		}
+		appendTo(t, path, record("earlier"))
+		r := start(t, "btmp: []\nroot: [beacon_module: btmp, users: {root: }]", Btmp(path))
+		long := strings.Repeat("a", 32)
+		appendTo(t, path, record("\xff\xfe")+record(long)+record("root")[:100])
+		r.after(time.Second, event("btmp", "\uFFFD"), event("btmp", long))
+		appendTo(t, path, record("root")[100:])
+		r.after(time.Second, event("btmp", "root"), event("root", "root"))
+	})
+}
+
+func TestLinesWrittenJustAfterARotation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "log")
+		appendTo(t, path, "old\n")
+		r := start(t, "log: [file: "+path+", tags: {any: {regex: .}}]", Log())
+		must(t, os.Rename(path, path+".1"))
+		appendTo(t, path, "")
+		r.after(2 * time.Second)
+		appendTo(t, path+".1", "late\n")
+		appendTo(t, path, "new\n")
+		r.after(time.Second, "log/any {'match': 'yes', 'raw': 'late', 'error': ''}", "log/any {'match': 'yes', 'raw': 'new', 'error': ''}")
+	})
+}
+
+func TestAWatchedServiceIsPolledAsABackstop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		manager := &fakeInit{signals: make(chan string)}
+		r := start(t, "service: [services: {web: {onchangeonly: true, emitatstartup: false}}]", Service(manager))
+		manager.announce(initsys.Up)
+		r.after(0, webUp)
+		manager.status.Store(int64(initsys.Down))
+		r.after(backstop - time.Second)
+		r.after(2*time.Second, webDown)
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"brine/internal/bind"
@@ -18,6 +19,8 @@ const (
 	settleCheck = 200 * time.Millisecond
 	// rewatchAfter is the pause before a lost connection to the init system is made again.
 	rewatchAfter = 5 * time.Second
+	// backstop is how often a service is polled while the init system announces its changes.
+	backstop = 5 * time.Second
 )
 
 type serviceConfig struct {
@@ -36,7 +39,7 @@ type serviceOptions struct {
 // Service reports whether services run.
 func Service(manager initsys.Manager) Kind {
 	run := func(ctx context.Context, config serviceConfig, out *Sink) error {
-		beacon := serviceBeacon{manager: manager, out: out}
+		beacon := serviceBeacon{manager: manager, out: out, watching: new(atomic.Bool)}
 		for name, options := range config.Services.All() {
 			beacon.services = append(beacon.services, &watchedService{name: name, serviceOptions: options})
 		}
@@ -52,6 +55,8 @@ type serviceBeacon struct {
 	manager  initsys.Manager
 	out      *Sink
 	services []*watchedService
+	// watching is set while the init system announces changes.
+	watching *atomic.Bool
 }
 
 type watchedService struct {
@@ -61,7 +66,9 @@ type watchedService struct {
 	// reportAt is when the last change is to be reported, and lookAt when to
 	// look again between polls. Each is zero when there is no such time.
 	reportAt, lookAt time.Time
-	failure          error
+	// restUntil is when polls resume for a service that is watched.
+	restUntil time.Time
+	failure   error
 }
 
 func (b serviceBeacon) run(ctx context.Context) error {
@@ -75,11 +82,14 @@ func (b serviceBeacon) run(ctx context.Context) error {
 	changed := make(chan string)
 	watching.Go(func() { b.watch(ctx, changed) })
 
-	all := func(*watchedService) bool { return true }
-	for due, tick := all, b.out.Tick(); ; {
+	polled := func(s *watchedService) bool { return !b.watching.Load() || !time.Now().Before(s.restUntil) }
+	for due, tick := polled, b.out.Tick(); ; {
 		var soon <-chan time.Time
 		if b.out.Paused() {
 			b.out.markArmed()
+			for _, service := range b.services {
+				service.restUntil = time.Time{} // word of a change may be dropped meanwhile
+			}
 		} else {
 			b.out.Report(b.look(ctx, due))
 			soon = b.nextLook()
@@ -88,7 +98,7 @@ func (b serviceBeacon) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-tick:
-			due, tick = all, b.out.Tick()
+			due, tick = polled, b.out.Tick()
 		case name := <-changed:
 			due = func(s *watchedService) bool { return s.name == name }
 		case <-soon:
@@ -108,11 +118,13 @@ func (b serviceBeacon) watch(ctx context.Context, changed chan<- string) {
 	watcher, ok := b.manager.(initsys.Watcher)
 	for ok && len(names) > 0 && ctx.Err() == nil {
 		err := watcher.Watch(ctx, names, func(name string) {
+			b.watching.Store(true)
 			select {
 			case changed <- name:
 			case <-ctx.Done():
 			}
 		})
+		b.watching.Store(false)
 		select {
 		case <-ctx.Done():
 		case <-time.After(rewatchAfter):
@@ -146,8 +158,11 @@ func (b serviceBeacon) look(ctx context.Context, due func(*watchedService) bool)
 }
 
 func (b serviceBeacon) lookAtOne(ctx context.Context, s *watchedService) error {
-	s.lookAt = time.Time{}
+	s.lookAt, s.restUntil = time.Time{}, time.Time{}
 	status, err := b.manager.Status(ctx, s.name)
+	if err == nil && s.OnChangeOnly {
+		s.restUntil = time.Now().Add(backstop)
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("status of %s: %w", s.name, err)

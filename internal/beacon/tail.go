@@ -24,6 +24,8 @@ type tail struct {
 	started bool
 	// head is the file's first bytes, which tell a file that was emptied and has grown again.
 	head string
+	// rotated is the file's predecessor, which its writer keeps until it is told of the rotation.
+	rotated *tail
 }
 
 func (t *tail) close() {
@@ -31,19 +33,32 @@ func (t *tail) close() {
 		_ = t.file.Close()
 		t.file = nil
 	}
+	if t.rotated != nil {
+		t.rotated.close()
+		t.rotated = nil
+	}
 }
 
 // read passes on each new record.
 func (t *tail) read(each func(record []byte)) error {
 	skip := !t.started
 	t.started = true
+	if t.rotated != nil {
+		if _, err := t.rotated.drain(each); err != nil || t.offset > 0 { // the writer has moved on
+			t.rotated.close()
+			t.rotated = nil
+		}
+	}
 	current, statErr := os.Stat(t.path)
 	if t.file != nil {
 		open, err := t.drain(each)
 		if err != nil || errors.Is(statErr, fs.ErrNotExist) || statErr == nil && os.SameFile(open, current) {
 			return err
 		}
+		rotated := &tail{split: t.split, file: t.file, offset: t.offset, head: t.head}
+		t.file = nil
 		t.close()
+		t.rotated = rotated
 	}
 	if statErr != nil {
 		return statErr

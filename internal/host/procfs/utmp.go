@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"os"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -39,7 +40,10 @@ func LoginSize() int {
 func ParseLogin(record []byte) Login {
 	order := binary.NativeEndian
 	short := func(at int) int { return int(int16(order.Uint16(record[at:]))) }
-	text := func(at, size int) string { return unix.ByteSliceToString(record[at : at+size]) }
+	// A failed login has whatever bytes a stranger sent as the name.
+	text := func(at, size int) string {
+		return strings.ToValidUTF8(unix.ByteSliceToString(record[at:at+size]), "\uFFFD")
+	}
 	login := Login{
 		Type: short(0), PID: int(int32(order.Uint32(record[4:]))),
 		Line: text(8, 32), Inittab: text(40, 4), User: text(44, 32), Host: text(76, 256),
