@@ -35,6 +35,13 @@ func nginxLoop(t *testing.T) {
 	expect(t, "systemctl is-active nginx", "active")
 }
 
+func TestAFailedLoginIsReported(t *testing.T) {
+	startFleet(t)
+	recordEvents(t)
+	sh(t, `touch /var/log/btmp; salt web1 beacons.add btmp '[users: {root: {}}]'; su nobody -s /bin/sh -c 'echo wrong | su root' || true`)
+	eventually(t, `grep -q '^salt/beacon/web1/btmp/.*"user": "root"' /run/events`)
+}
+
 func TestMinionRestartsItselfThroughAJob(t *testing.T) {
 	startFleet(t)
 	const mainPID = "systemctl show -P MainPID salt-minion"

@@ -21,6 +21,12 @@ func TestApt(t *testing.T) {
 	converge(t, `pkg.installed: [sources: [tea: /srv/debs/tea_1.0-1.deb], hold: true]`,
 		"The following packages were installed/updated: tea\nPackage tea is now being held.", `{"tea":{"old":"install","new":"1.0-1\nhold"}}`)
 	refuse(t, `pkg.installed: [name: coffee]`, "errors:\n    - E: Unable to locate package coffee")
+	refuse(t, `pkg.installed: [name: te.]`, "Unable to locate package te.")
+	refuse(t, `pkgrepo.managed: [name: "deb file:/srv/other ./", file: /etc/apt/sources.list.d/other]`, "apt would ignore")
+	sh(t, "apt-mark unhold tea; dpkg --unpack /srv/debs/tea_2.0-1.deb")
+	expect(t, `salt-call --local --out=txt state.single pkg.removed name=tea 'pkgs=[]' | grep -c 'already absent'`, "1")
+	converge(t, `pkg.removed: [name: tea]`, "All targeted packages were removed.", `{"tea":{"old":"2.0-1","new":""}}`)
+	expect(t, `salt-call --local --out=txt pkg.install 'te*'`, "local: {'tea': {'old': '', 'new': '2.0-1'}}")
 	refuse(t, `pkg.installed: [name: cron-]`, "not a valid package name")
 	refuse(t, `pkg.installed: [name: --simulate]`, "not a valid package name")
 	converge(t, `pkgrepo.absent: [`+repo+`]`, "Removed repo deb [trusted=yes] file:/srv/debs ./", "")
@@ -37,6 +43,7 @@ func TestDnf(t *testing.T) {
 	expect(t, "cat /etc/yum.repos.d/local.repo", "[local]\nname=Local\nbaseurl=file:///srv/rpms\ngpgcheck=0\nenabled=1")
 	converge(t, `pkg.installed: [name: tea, version: "<2"]`, "The following packages were installed/updated: tea<2", `{"tea":{"old":"","new":"1.0-1"}}`)
 	converge(t, `pkg.held: [name: tea]`, "Package tea is now being held", "")
+	expect(t, "salt-call --local --out=txt pkg.list_upgrades refresh=False disableexcludes=all", "local: {}")
 	converge(t, `pkg.unheld: [name: tea]`, "Package tea is no longer being held.", "")
 	converge(t, `pkg.latest: [name: tea]`, "The following packages were successfully installed/upgraded: tea", `{"tea":{"old":"1.0-1","new":"2.0-1"}}`)
 	converge(t, `pkg.installed: [name: tea, version: 1.0-1]`, "The following packages were installed/updated: tea=1.0-1", `{"tea":{"old":"2.0-1","new":"1.0-1"}}`)
@@ -61,6 +68,8 @@ func TestUsersAndGroups(t *testing.T) {
 		"The following group attributes are set to be changed:\naddusers: ['ada']\n", `{"Final":"Allchangesappliedsuccessfully"}`)
 	converge(t, `user.present: [name: eve, gid: crew, groups: [crew]]`, "New user eve created", "")
 	expect(t, "getent group crew; userdel eve", "crew:x:4000:ada")
+	expect(t, "salt-call --local --out=txt group.deluser crew root", "local: True")
+	expect(t, `useradd -M -d /srv guest; salt-call --local state.single user.absent name=guest purge=True | grep -c 'not owned by guest'`, "1")
 	refuse(t, `user.present: [name: ada, uid: 4002]`, "Changing uid (4001 -> 4002) not permitted")
 	refuse(t, `user.present: [name: bob, groups: [nope]]`, "The following group(s) are not present: nope")
 	refuse(t, `user.present: [name: --help]`, "Failed to create new user --help")
@@ -78,6 +87,7 @@ func TestCron(t *testing.T) {
 		"1 1 * * * mine\n# Lines below here are managed by Salt, do not edit\nMAILTO=\"\"\n# Nightly SALT_CRON_IDENTIFIER:B\n5 * * * * backup -v")
 	converge(t, `cron.absent: [name: x, user: www-data, identifier: B]`, "Cron x removed from www-data's crontab", "")
 	converge(t, `cron.present: [name: hello, special: "@reboot"]`, "Cron hello added to root's crontab", "")
+	converge(t, `cron.absent: [name: hello]`, "Cron hello removed from root's crontab", "")
 	refuse(t, `cron.present: [name: x, minute: 61]`, "bad minute")
 }
 
@@ -106,6 +116,29 @@ func TestServices(t *testing.T) {
 		systemctl show -P ExecStart nap | grep -o 'sleep 222'`, "sleep 222")
 }
 
+func TestUnitsThatAreNotPlain(t *testing.T) {
+	const call = "salt-call --local --out=txt "
+	sh(t, `cd /lib/systemd/system; printf '[Service]\nExecStart=sleep 111\n[Install]\nWantedBy=multi-user.target\n' | tee real.service each@.service
+		ln -s real.service alias.service; systemctl daemon-reload`)
+	expect(t, call+"service.enabled alias", "local: False")
+	expect(t, "systemctl -q enable real; "+call+"service.enabled alias", "local: True")
+	expect(t, call+"service.status 'each*'", "local: {'each@': False}")
+	expect(t, call+"service.available each@; "+call+"service.available none@", "local: True\nlocal: False")
+	converge(t, `service.running: [name: each@one, enable: true]`, "Service each@one has been enabled, and is running", "")
+	converge(t, `service.masked: [name: getty@]`, "Service getty@ was masked", "")
+	expect(t, "systemctl show -P OOMPolicy salt-minion", "continue")
+}
+
+func TestAnotherUsersKeys(t *testing.T) {
+	const key = "AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB"
+	sh(t, "useradd -m kim")
+	converge(t, `ssh_auth.present: [name: `+key+`, user: kim]`, "The authorized host key "+key+" for user kim was added", "")
+	converge(t, `ssh_auth.present: [name: `+key+`, user: kim, comment: kim]`, "The authorized host key "+key+" for user kim was updated", "")
+	expect(t, "cd ~kim; stat -c '%U %a' .ssh .ssh/*; cat .ssh/*", "kim 700\nkim 600\nssh-ed25519 "+key+" kim")
+	sh(t, "su kim -c 'cd; rm -r .ssh; ln -s /root .ssh'")
+	refuse(t, `ssh_auth.present: [name: `+key+`, user: kim]`, "refusing to follow")
+}
+
 func TestHostSettings(t *testing.T) {
 	converge(t, `timezone.system: [name: Europe/Paris]`, "Set timezone Europe/Paris", `{"timezone":"Europe/Paris"}`)
 	expect(t, "date -d @0 +%H", "01")
@@ -121,5 +154,11 @@ func TestHostSettings(t *testing.T) {
 		"Target was successfully mounted. Added new entry to the fstab.", `{"mount":true,"persist":"new"}`)
 	converge(t, `mount.mounted: [name: /mnt/my disk, device: tmpfs, fstype: tmpfs, opts: "size=1m,noexec"]`, "Target was already mounted. Updated the entry in the fstab.", "")
 	expect(t, "findmnt -no OPTIONS '/mnt/my disk' | grep -o noexec", "noexec")
+	converge(t, `mount.mounted: [name: /mnt/my disk, device: tmpfs, fstype: tmpfs, opts: "size=1m"]`, "Target was already mounted. Updated the entry in the fstab.", "")
+	expect(t, "findmnt -no OPTIONS '/mnt/my disk' | grep -c noexec || true", "0")
+	converge(t, `mount.mounted: [name: /mnt/later, device: tmpfs, fstype: tmpfs, mkmnt: true, mount: false]`,
+		"/mnt/later was created, not mounted. Added new entry to the fstab.", "")
+	expect(t, "salt-call --local --out=quiet mount.mount /mnt/later; findmnt -no FSTYPE /mnt/later", "tmpfs")
+	refuse(t, `timezone.system: [name: zone.tab]`, "Zone does not exist")
 	converge(t, `mount.unmounted: [name: /mnt/my disk, persist: true]`, "Target was successfully unmounted. Removed target from fstab", `{"umount":true,"persist":"purged"}`)
 }

@@ -29,14 +29,34 @@ func UnitName(name string) string {
 	return name + ".service"
 }
 
-// Status implements Manager.
+// isTemplate reports whether a name such as getty@ lacks its instance. systemd has a file for it, but never a unit.
+func isTemplate(name string) bool {
+	unit := UnitName(name)
+	return strings.HasSuffix(unit, "@"+filepath.Ext(unit))
+}
+
+// Status implements Manager. Beacons call it often, so it asks a running unit for one property and not for all.
 func (s *Systemd) Status(ctx context.Context, name string) (Status, error) {
-	u, err := s.describe(ctx, name)
+	var u unit
+	err := s.ask(ctx, name, func(ctx context.Context, conn *dbus.Conn) error {
+		active, err := conn.GetUnitPropertyContext(ctx, UnitName(name), "ActiveState")
+		if err == nil {
+			u.activeState, _ = active.Value.Value().(string)
+		}
+		return err
+	})
+	if err == nil && u.status() != Up { // the state again, so that it and the job are of one moment
+		u, err = s.describe(ctx, name)
+	}
 	return u.status(), err
 }
 
 // Available implements Manager.
 func (s *Systemd) Available(ctx context.Context, name string) (bool, error) {
+	if isTemplate(name) && checkName(name) == nil {
+		result, err := systemctl("cat", "--", UnitName(name)).Run(ctx)
+		return err == nil && result.Code == 0, err
+	}
 	u, err := s.freshen(ctx, name)
 	return err == nil && (u.loadState != "not-found" || u.status() != Down), err
 }
@@ -47,7 +67,7 @@ func (s *Systemd) Enabled(ctx context.Context, name string) (bool, error) {
 		return false, err
 	}
 	result, err := systemctl("is-enabled", "--", UnitName(name)).Run(ctx)
-	if strings.TrimSpace(result.Stdout) == "alias" {
+	if strings.TrimSpace(result.Stdout) == "alias" && !isTemplate(name) {
 		var u unit
 		if u, err = s.describe(ctx, name); err == nil {
 			result, err = systemctl("is-enabled", "--", u.id).Run(ctx)
@@ -102,7 +122,7 @@ func (*Systemd) Show(ctx context.Context, name string) (string, error) {
 
 // List implements Manager.
 func (*Systemd) List(ctx context.Context) (map[string]string, error) {
-	text, err := systemctl("list-unit-files").Output(ctx)
+	text, err := systemctl("list-unit-files", "--full").Output(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +140,7 @@ func (*Systemd) List(ctx context.Context) (map[string]string, error) {
 
 // ListRunning gives the units that have a running process.
 func (*Systemd) ListRunning(ctx context.Context) ([]string, error) {
-	text, err := systemctl("list-units", "--plain", "--state=running").Output(ctx)
+	text, err := systemctl("list-units", "--full", "--plain", "--state=running").Output(ctx)
 	var names []string
 	for name := range column(text, 0) {
 		if filepath.Ext(name) != ".scope" {
@@ -171,5 +191,5 @@ func hasFile(name string) bool {
 }
 
 func systemctl(args ...string) run.Cmd {
-	return run.Cmd{Argv: append([]string{"systemctl", "--full", "--no-legend", "--no-pager", "--no-ask-password"}, args...)}
+	return run.Cmd{Argv: append([]string{"systemctl", "--no-legend", "--no-pager", "--no-ask-password"}, args...)}
 }

@@ -58,28 +58,36 @@ func dial(ctx context.Context) (*dbus.Conn, error) {
 	return conn, nil
 }
 
-func (s *Systemd) describe(ctx context.Context, name string) (u unit, err error) {
-	if err := checkName(name); err != nil {
-		return u, err
+// ask puts a question about a unit to systemd. There is none to put about a template.
+func (s *Systemd) ask(ctx context.Context, name string, question func(context.Context, *dbus.Conn) error) error {
+	if err := checkName(name); err != nil || isTemplate(name) {
+		return err
 	}
 	conn, err := s.connection()
 	if err != nil {
-		return u, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, busTimeout)
 	defer cancel()
-	properties, err := conn.GetUnitPropertiesContext(ctx, UnitName(name))
-	if err != nil {
-		return u, fmt.Errorf("asking systemd about %s: %w", name, err)
+	if err := question(ctx, conn); err != nil {
+		return fmt.Errorf("asking systemd about %s: %w", name, err)
 	}
-	u.id, _ = properties["Id"].(string)
-	u.loadState, _ = properties["LoadState"].(string)
-	u.activeState, _ = properties["ActiveState"].(string)
-	u.stale, _ = properties["NeedDaemonReload"].(bool)
-	if job, _ := properties["Job"].([]any); len(job) > 0 {
-		u.hasJob = job[0] != uint32(0)
-	}
-	return u, nil
+	return nil
+}
+
+func (s *Systemd) describe(ctx context.Context, name string) (u unit, err error) {
+	err = s.ask(ctx, name, func(ctx context.Context, conn *dbus.Conn) error {
+		properties, err := conn.GetUnitPropertiesContext(ctx, UnitName(name))
+		u.id, _ = properties["Id"].(string)
+		u.loadState, _ = properties["LoadState"].(string)
+		u.activeState, _ = properties["ActiveState"].(string)
+		u.stale, _ = properties["NeedDaemonReload"].(bool)
+		if job, _ := properties["Job"].([]any); len(job) > 0 {
+			u.hasJob = job[0] != uint32(0)
+		}
+		return err
+	})
+	return u, err
 }
 
 // Watch implements Watcher.

@@ -3,10 +3,10 @@ package service
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
-	"strconv"
-	"strings"
+	"slices"
+
+	"brine/internal/host/procfs"
 )
 
 // processMatches reports whether the command line of another process matches sig.
@@ -15,13 +15,6 @@ func processMatches(sig string) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("sig: %w", err)
 	}
-	files, err := filepath.Glob("/proc/[0-9]*/cmdline")
-	own := "/proc/" + strconv.Itoa(os.Getpid()) + "/cmdline"
-	for _, file := range files {
-		words, _ := os.ReadFile(file) // a process may end at any moment
-		if file != own && len(words) > 0 && wanted.MatchString(strings.TrimSpace(strings.ReplaceAll(string(words), "\x00", " "))) {
-			return true, nil
-		}
-	}
-	return false, err
+	all, err := procfs.Processes()
+	return slices.ContainsFunc(all, func(p procfs.Process) bool { return int(p) != os.Getpid() && wanted.MatchString(p.Title()) }), err
 }
