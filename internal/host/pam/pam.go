@@ -5,6 +5,7 @@ package pam
 import (
 	"fmt"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -50,6 +51,9 @@ type library struct {
 // Check returns nil if the password is right and the account is neither locked nor expired.
 // dir replaces /etc/pam.d unless it is empty. A process can make about two thousand checks.
 func Check(service, dir, username, password string) error {
+	if strings.ContainsRune(username+password, 0) { // C would see only what comes before it
+		return Refusal("a name or password holds a NUL")
+	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	loaded, err := purego.Dlopen("libpam.so.0", purego.RTLD_NOW|purego.RTLD_GLOBAL)

@@ -78,6 +78,14 @@ func (e *ExitError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("%s failed with status %d: %s", e.Program, e.Result.Code, e.Result.Complaint()), ": ")
 }
 
+// Plain reduces an *ExitError to what the tool said. Any other error stays as it is.
+func Plain(err error) error {
+	if exit, ok := errors.AsType[*ExitError](err); ok {
+		return errors.New(exit.Result.Complaint())
+	}
+	return err
+}
+
 // Output runs a tool and returns its standard output. See Cmd.Output.
 func Output(ctx context.Context, argv ...string) (string, error) {
 	return Cmd{Argv: argv}.Output(ctx)

@@ -166,9 +166,12 @@ func (u User) Env() []string {
 	return []string{"HOME=" + u.Home, "USER=" + u.Name, "LOGNAME=" + u.Name}
 }
 
-// As returns the command set to run as the named user. An empty name leaves it as it is.
+// As returns the command set to run as the named user. An empty name means this process's user.
 func As(ctx context.Context, name string, cmd run.Cmd) (run.Cmd, error) {
 	if name == "" {
+		if home := ExpandHome(ctx, "~"); home != "~" { // systemd gives root's services no HOME
+			cmd.Env = append([]string{"HOME=" + home}, cmd.Env...)
+		}
 		return cmd, nil
 	}
 	u, err := Lookup(ctx, name)

@@ -60,14 +60,6 @@ type configArgs struct {
 	common
 }
 
-func done(format string, args ...any) (resident.Answer, error) {
-	return resident.Answer{Result: true, Comment: fmt.Sprintf(format, args...)}, nil
-}
-
-func refuse(format string, args ...any) (resident.Answer, error) {
-	return resident.Answer{Comment: fmt.Sprintf(format, args...)}, nil
-}
-
 type listArgs struct {
 	YAML          bool        `salt:"return_yaml" default:"True" doc:"Give YAML text instead of a mapping."`
 	IncludePillar bool        `salt:"include_pillar" default:"True"`
@@ -135,35 +127,35 @@ func (m *Module) edit(ctx context.Context, change func(local *value.Dict)) {
 
 func (m *Module) add(ctx context.Context, _ fn.Call, a configArgs) (resident.Answer, error) {
 	if _, exists := m.configured(a.Name); exists {
-		return done("Beacon %s is already configured.", a.Name)
+		return resident.Done("Beacon %s is already configured.", a.Name)
 	}
 	err := m.Supervisor().Validate(a.Name, a.Config)
 	switch _, unavailable := errors.AsType[*beacon.UnavailableError](err); {
 	case a.Name == "enabled":
-		return refuse("A beacon cannot have the name enabled.")
+		return resident.Refuse("A beacon cannot have the name enabled.")
 	case unavailable:
-		return refuse("%v", err)
+		return resident.Refuse("%v", err)
 	case err != nil:
-		return refuse("Beacon %s configuration invalid, not adding.\n%v", a.Name, err)
+		return resident.Refuse("Beacon %s configuration invalid, not adding.\n%v", a.Name, err)
 	case a.Test:
-		return done("Beacon: %s would be added.", a.Name)
+		return resident.Done("Beacon: %s would be added.", a.Name)
 	}
 	m.edit(ctx, func(local *value.Dict) { local.Set(a.Name, value.Clone(a.Config)) })
-	return done("Added beacon: %s.", a.Name)
+	return resident.Done("Added beacon: %s.", a.Name)
 }
 
 func (m *Module) modify(ctx context.Context, _ fn.Call, a configArgs) (resident.Answer, error) {
 	current, exists := m.configured(a.Name)
 	if !exists {
-		return done("Beacon %s is not configured.", a.Name)
+		return resident.Done("Beacon %s is not configured.", a.Name)
 	}
 	switch err := m.Supervisor().Validate(a.Name, a.Config); {
 	case err != nil:
-		return refuse("Beacon %s configuration invalid, not modifying.\n%v", a.Name, err)
+		return resident.Refuse("Beacon %s configuration invalid, not modifying.\n%v", a.Name, err)
 	case value.Equal(current, a.Config):
-		return done("Job %s in correct state", a.Name)
+		return resident.Done("Job %s in correct state", a.Name)
 	case m.inPillar(a.Name):
-		return refuse("Cannot modify beacon item %s, it is configured in pillar.", a.Name)
+		return resident.Refuse("Cannot modify beacon item %s, it is configured in pillar.", a.Name)
 	}
 	answer := resident.Answer{Result: true, Comment: "Beacon: " + a.Name + " would be modified."}
 	answer.Changes = value.DictOf("diff", file.Diff(optionLines(current), optionLines(a.Config)))
@@ -185,47 +177,47 @@ func optionLines(config any) (lines []string) {
 func (m *Module) delete(ctx context.Context, _ fn.Call, a nameArgs) (resident.Answer, error) {
 	switch {
 	case m.inPillar(a.Name):
-		return refuse("Cannot delete beacon item %s, it is configured in pillar.", a.Name)
+		return resident.Refuse("Cannot delete beacon item %s, it is configured in pillar.", a.Name)
 	case a.Test:
-		return done("Beacon: %s would be deleted.", a.Name)
+		return resident.Done("Beacon: %s would be deleted.", a.Name)
 	}
 	m.edit(ctx, func(local *value.Dict) { local.Delete(a.Name) })
-	return done("Deleted beacon: %s.", a.Name)
+	return resident.Done("Deleted beacon: %s.", a.Name)
 }
 
 func (m *Module) save(_ context.Context, _ fn.Call, a common) (resident.Answer, error) {
 	if a.Test {
-		return done("Beacons would be saved to %s.", m.File)
+		return resident.Done("Beacons would be saved to %s.", m.File)
 	}
 	text := ""
 	if local := m.Supervisor().Table().Local(); local.Len() > 0 {
 		text = resident.Dump("beacons", local)
 	}
 	if err := resident.Save(m.File, text); err != nil {
-		return refuse("Unable to write to beacons file at %s: %v", m.File, err)
+		return resident.Refuse("Unable to write to beacons file at %s: %v", m.File, err)
 	}
-	return done("Beacons saved to %s.", m.File)
+	return resident.Done("Beacons saved to %s.", m.File)
 }
 
 func (m *Module) reset(ctx context.Context, _ fn.Call, a common) (resident.Answer, error) {
 	if a.Test {
-		return done("Beacons would be reset.")
+		return resident.Done("Beacons would be reset.")
 	}
 	m.edit(ctx, func(local *value.Dict) {
 		for name := range local.All() {
 			local.Delete(name)
 		}
 	})
-	return done("Beacon configuration reset.")
+	return resident.Done("Beacon configuration reset.")
 }
 
 func (m *Module) switchAll(on bool, did, would string) func(context.Context, fn.Call, common) (resident.Answer, error) {
 	return func(ctx context.Context, _ fn.Call, a common) (resident.Answer, error) {
 		if a.Test {
-			return done("Beacons would be %s.", would)
+			return resident.Done("Beacons would be %s.", would)
 		}
 		m.edit(ctx, func(local *value.Dict) { local.Set("enabled", on) })
-		return done("%s beacons on minion.", did)
+		return resident.Done("%s beacons on minion.", did)
 	}
 }
 
@@ -233,17 +225,17 @@ func (m *Module) switchOne(on bool, did, verb string) func(context.Context, fn.C
 	return func(ctx context.Context, _ fn.Call, a nameArgs) (resident.Answer, error) {
 		switch _, exists := m.configured(a.Name); {
 		case !exists:
-			return refuse("Beacon %s is not currently configured.", a.Name)
+			return resident.Refuse("Beacon %s is not currently configured.", a.Name)
 		case m.inPillar(a.Name):
-			return refuse("Cannot %s beacon item %s, it is configured in pillar.", verb, a.Name)
+			return resident.Refuse("Cannot %s beacon item %s, it is configured in pillar.", verb, a.Name)
 		case a.Test:
-			return done("Beacon %s would be %sd.", a.Name, verb)
+			return resident.Done("Beacon %s would be %sd.", a.Name, verb)
 		}
 		m.edit(ctx, func(local *value.Dict) {
 			if config, ok := local.Lookup(a.Name); ok {
 				local.Set(a.Name, beacon.WithEnabled(config, on))
 			}
 		})
-		return done("%s beacon %s on minion.", did, a.Name)
+		return resident.Done("%s beacon %s on minion.", did, a.Name)
 	}
 }

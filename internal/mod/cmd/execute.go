@@ -164,7 +164,8 @@ func (opts options) configure(ctx context.Context, child *run.Cmd) error {
 func (opts options) setEnvironment(child *run.Cmd) {
 	child.CleanEnv, child.KeepLocale = opts.CleanEnv, true
 	if opts.ResetSystemLocale {
-		child.Env = append(child.Env, "LC_CTYPE=C", "LC_NUMERIC=C", "LC_TIME=C", "LC_COLLATE=C", "LC_MONETARY=C", "LC_MESSAGES=C",
+		// First, so that the profile of a runas user wins, as in Salt.
+		child.Env = slices.Insert(child.Env, 0, "LC_CTYPE=C", "LC_NUMERIC=C", "LC_TIME=C", "LC_COLLATE=C", "LC_MONETARY=C", "LC_MESSAGES=C",
 			"LC_PAPER=C", "LC_NAME=C", "LC_ADDRESS=C", "LC_TELEPHONE=C", "LC_MEASUREMENT=C", "LC_IDENTIFICATION=C", "LANGUAGE=C")
 	}
 	child.Env = append(child.Env, opts.Env.entries...)

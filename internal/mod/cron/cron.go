@@ -180,10 +180,7 @@ func (m *Module) edit(ctx context.Context, owner string, apply change) (outcome,
 	install := crontab(ctx, owner, "-")
 	install.Stdin = t.String()
 	_, err = install.Finish(ctx)
-	if exit, ok := errors.AsType[*run.ExitError](err); ok {
-		err = errors.New(exit.Result.Complaint())
-	}
-	return result, err
+	return result, run.Plain(err)
 }
 
 // crontab leaves out -u for this process's own user, since only root may give it.

@@ -59,8 +59,10 @@ func (m *Module) present(ctx context.Context, call fn.Call, a jobArgs) (state.Pl
 }
 
 func (m *Module) absent(ctx context.Context, call fn.Call, a jobArgs) (state.Plan, error) {
-	a.schedule = schedule{}
 	unwanted := a.wanted()
+	if a.Special == "" {
+		unwanted.when = nil
+	}
 	return m.plan(ctx, call, "Cron", unwanted.command, a.User, removing(unwanted))
 }
 

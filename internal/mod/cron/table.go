@@ -56,8 +56,8 @@ func parse(text string) (t table) {
 			managed = true
 		case !managed:
 			t.pre = append(t.pre, line)
-		case strings.HasPrefix(body, "#"):
-			comment, identifier, _ := strings.Cut(strings.TrimLeft(body, "# "), identifierMark)
+		case strings.HasPrefix(strings.TrimLeft(body, " \t"), "#"):
+			comment, identifier, _ := strings.Cut(strings.TrimLeft(body, "# \t"), identifierMark)
 			comments, next.identifier = append(comments, strings.TrimRight(comment, " ")), cmp.Or(identifier, next.identifier)
 		case assigns && !disabled && len(strings.Fields(name)) == 1:
 			t.env = append(t.env, variable{strings.TrimSpace(name), setting})
@@ -183,10 +183,12 @@ func resolve(wanted, current []string) []string {
 	return when
 }
 
-// removeJob removes the first job that unwanted means. Its time fields must match where they are not empty.
+// removeJob removes the first job that unwanted means. Its time fields, if it has any, must match where they are not empty.
 func (t *table) removeJob(unwanted job) outcome {
 	fits := func(have, want string) bool { return want == "" || want == "random" || want == have }
-	i := slices.IndexFunc(t.jobs, func(j job) bool { return j.is(unwanted) && slices.EqualFunc(j.when, unwanted.when, fits) })
+	i := slices.IndexFunc(t.jobs, func(j job) bool {
+		return j.is(unwanted) && (unwanted.when == nil || slices.EqualFunc(j.when, unwanted.when, fits))
+	})
 	if i < 0 {
 		return wasAbsent
 	}

@@ -29,6 +29,7 @@ func TestEdits(t *testing.T) {
 		{setting(job{when: when("@daily"), command: "new", identifier: "boot"}), updated, "@reboot boot", "@daily new"},
 		{removing(job{when: make([]string, 5), command: "mine"}), wasAbsent, "", ""},
 		{removing(job{when: make([]string, 5), command: "plain"}), removed, "#DISABLED#1 2 3 4 5 plain\n", ""},
+		{removing(job{identifier: "boot"}), removed, "# SALT_CRON_IDENTIFIER:boot\n@reboot boot\n", ""},
 		{assigning("PATH", ""), updated, "PATH=/bin", `PATH=""`},
 	} {
 		tab := parse(recorded)
@@ -56,4 +57,10 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("jobs were lost or gained:\n%s", tab)
 		}
 	})
+}
+
+func TestAnIndentedCommentIsNoJob(t *testing.T) {
+	if tab := parse(managedMark + "\n  # runs once a day at noon\n\t#A=1\n"); len(tab.jobs)+len(tab.env) > 0 {
+		t.Errorf("got %+v", tab)
+	}
 }

@@ -115,10 +115,7 @@ func (g git) in(dir string) git {
 func (g git) run(ctx context.Context, args ...string) (string, error) {
 	g.cmd.Argv = append([]string{"git"}, args...)
 	text, err := g.cmd.Output(ctx)
-	if exit, ok := errors.AsType[*run.ExitError](err); ok {
-		err = errors.New(exit.Result.Complaint())
-	}
-	return strings.TrimSpace(text), err
+	return strings.TrimSpace(text), run.Plain(err)
 }
 
 // lookup is run for a question whose failure means "none".

@@ -32,7 +32,7 @@ func (*Module) Funcs() []fn.Func {
 			return true, user.Administer(ctx, "groupmod", a.Name, a.gidOptions()...)
 		}),
 		fn.Def("group.adduser", "Add a user to a group.", gpasswd("--add")),
-		fn.Def("group.deluser", "Take a user out of a group.", gpasswd("--delete")),
+		fn.Def("group.deluser", "Take a user out of a group.", removeMember),
 		fn.Def("group.members", "Replace a group's members.", gpasswd("--members")),
 	}
 }
@@ -114,4 +114,12 @@ func gpasswd(option string) func(context.Context, fn.Call, memberArgs) (bool, er
 	return func(ctx context.Context, _ fn.Call, a memberArgs) (bool, error) {
 		return true, user.Administer(ctx, "gpasswd", a.Name, option, strings.Join(a.Users, ","))
 	}
+}
+
+// removeMember spares gpasswd a user who is no member, for whom it would fail.
+func removeMember(ctx context.Context, call fn.Call, a memberArgs) (bool, error) {
+	if g, err := user.LookupGroup(ctx, a.Name); err != nil || len(among(a.Users, g.Members, true)) == 0 {
+		return true, err
+	}
+	return gpasswd("--delete")(ctx, call, a)
 }

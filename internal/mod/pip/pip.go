@@ -41,12 +41,28 @@ func (m *Module) Funcs() []fn.Func {
 			return table.Sorted(), err
 		}),
 		fn.Def("pip.install", "Install packages.", func(ctx context.Context, call fn.Call, a installArgs) (fn.Result, error) {
-			return printed(m.install(ctx, call, a, a.Pkgs))
+			return printed(m.install(ctx, call, a, splitList(a.Pkgs)))
 		}),
 		fn.Def("pip.uninstall", "Remove packages.", func(ctx context.Context, _ fn.Call, a uninstallArgs) (fn.Result, error) {
 			return printed(a.run(ctx, []string{"uninstall", "--yes"}, a.Pkgs...))
 		}),
 	}
+}
+
+// splitList takes apart Salt's "a,b>=1". A comma among versions or extras stays.
+func splitList(pkgs []string) (split []string) {
+	if len(pkgs) != 1 {
+		return pkgs
+	}
+	for part := range strings.SplitSeq(pkgs[0], ",") {
+		last := len(split) - 1
+		if part = strings.TrimSpace(part); last >= 0 && (strings.IndexAny(part, "<>=!~") == 0 || strings.Count(split[last], "[") > strings.Count(split[last], "]")) {
+			split[last] += "," + part
+		} else {
+			split = append(split, part)
+		}
+	}
+	return split
 }
 
 func printed(result run.Result, err error) (fn.Result, error) {

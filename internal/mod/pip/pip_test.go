@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"brine/internal/fn"
@@ -49,5 +50,11 @@ func TestInstalledFollowsTheRequirement(t *testing.T) {
 		if err != nil || done.Changes.String() != step[1] || (plan.Apply == nil) != (step[1] == "{}") {
 			t.Errorf("%s: got %+v, %v", step[0], done, err)
 		}
+	}
+}
+
+func TestAListInOneArgument(t *testing.T) {
+	if got := splitList([]string{"a, b[x,y]>=1,<2,c"}); !slices.Equal(got, []string{"a", "b[x,y]>=1,<2", "c"}) {
+		t.Errorf("got %q", got)
 	}
 }

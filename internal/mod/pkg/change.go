@@ -32,14 +32,6 @@ func (r *refusal) Error() string {
 	return output.Explain("Problem encountered "+r.doing, value.DictOf("errors", value.ListOf(r.complaint)))
 }
 
-// plain gives what a failed tool said, without the exit status.
-func plain(err error) error {
-	if exit, ok := errors.AsType[*run.ExitError](err); ok {
-		return errors.New(exit.Result.Complaint())
-	}
-	return err
-}
-
 // changing makes a change and returns how the installed versions, and those of further lists, differ. It does so after a failure too.
 func (m *Module) changing(ctx context.Context, doing string, change func() error, also ...listing) (*value.Dict, error) {
 	lists := append(also, m.manager.Installed)
@@ -96,7 +88,7 @@ func (m *Module) refresh(ctx context.Context, call fn.Call, q queryOptions) (str
 	}
 	printed, err := m.manager.Refresh(ctx, q.repos())
 	fresh(call).Store(err == nil)
-	return printed, plain(err)
+	return printed, run.Plain(err)
 }
 
 type refreshArgs struct {

@@ -7,6 +7,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/fn"
+	"brine/internal/host/run"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -24,7 +25,7 @@ type holdResult struct {
 func (m *Module) setHolds(ctx context.Context, names []string, hold, dryRun bool) ([]holdResult, error) {
 	held, err := m.manager.Held(ctx)
 	if err != nil {
-		return nil, plain(err)
+		return nil, run.Plain(err)
 	}
 	already, forecast, made, changes := "is already set to be held", "is set to be held", "is now being held", [2]string{"install", "hold"}
 	if !hold {
@@ -46,7 +47,7 @@ func (m *Module) setHolds(ctx context.Context, names []string, hold, dryRun bool
 	}
 	if len(due) > 0 {
 		if err := m.manager.SetHeld(ctx, due, hold); err != nil {
-			return nil, plain(err)
+			return nil, run.Plain(err)
 		}
 	}
 	return results, nil
@@ -111,7 +112,7 @@ func (m *Module) wantedAndHeld(ctx context.Context, s selection) (wanted, held [
 	if err == nil {
 		held, err = m.manager.Held(ctx)
 	}
-	return names(items), held, plain(err)
+	return names(items), held, run.Plain(err)
 }
 
 func without(all, some []string) []string {

@@ -78,7 +78,7 @@ func receiveKeys(ctx context.Context, server string, ids []string) ([]byte, erro
 		_ = os.RemoveAll(home)
 	}()
 	if _, err := run.Output(ctx, append([]string{"gpg", "--batch", "--homedir", home, "--keyserver=" + server, "--recv-keys", "--"}, ids...)...); err != nil {
-		return nil, fmt.Errorf("Error: key retrieval failed: %w", plain(err))
+		return nil, fmt.Errorf("Error: key retrieval failed: %w", run.Plain(err))
 	}
 	key, err := run.Output(ctx, append([]string{"gpg", "--batch", "--homedir", home, "--armor", "--export", "--"}, ids...)...)
 	return []byte(key), err

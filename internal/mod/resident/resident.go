@@ -5,6 +5,7 @@ package resident
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -54,6 +55,16 @@ type Answer struct {
 	Comment any         `salt:"comment"`
 	Result  bool        `salt:"result"`
 	Changes *value.Dict `salt:"changes,omitempty"`
+}
+
+// Done is the answer of a function that has succeeded.
+func Done(format string, args ...any) (Answer, error) {
+	return Answer{Result: true, Comment: fmt.Sprintf(format, args...)}, nil
+}
+
+// Refuse is the answer of a function that will not do what it was asked.
+func Refuse(format string, args ...any) (Answer, error) {
+	return Answer{Comment: fmt.Sprintf(format, args...)}, nil
 }
 
 // Ask calls a function by name on behalf of a state. A refusal is an error.

@@ -96,9 +96,9 @@ func changed(c common, key string, change any, would, did string) (resident.Answ
 // notLocal is the refusal for a job that cannot be changed here.
 func notLocal(name string, pillar *value.Dict, missing string) (resident.Answer, error) {
 	if pillar.Has(name) {
-		return refuse("Job %s is configured in pillar, and can only be changed there.", name)
+		return resident.Refuse("Job %s is configured in pillar, and can only be changed there.", name)
 	}
-	return refuse(missing, name)
+	return resident.Refuse(missing, name)
 }
 
 // entryOf builds an entry from the keywords of schedule.add, or says what is wrong with them.
@@ -136,7 +136,7 @@ func (m *Module) entryOf(name string, kwargs *value.Dict) (entry *value.Dict, pr
 func (m *Module) buildItem(_ context.Context, _ fn.Call, a jobArgs) (any, error) {
 	entry, problem := m.entryOf(a.Name, a.Rest)
 	if problem != "" {
-		return refuse("%s", problem)
+		return resident.Refuse("%s", problem)
 	}
 	return entry, nil
 }
@@ -146,9 +146,9 @@ func (m *Module) add(_ context.Context, _ fn.Call, a jobArgs) (resident.Answer, 
 	return m.edit(a.common, func(local, pillar *value.Dict) (resident.Answer, error) {
 		switch {
 		case local.Has(a.Name) || pillar.Has(a.Name):
-			return refuse("Job %s already exists in schedule.", a.Name)
+			return resident.Refuse("Job %s already exists in schedule.", a.Name)
 		case problem != "":
-			return refuse("%s", problem)
+			return resident.Refuse("%s", problem)
 		}
 		local.Set(a.Name, entry)
 		return changed(a.common, a.Name, "added", "Job: "+a.Name+" would be added to schedule.", "Added job: "+a.Name+" to schedule.")
@@ -167,9 +167,9 @@ func (m *Module) modify(_ context.Context, _ fn.Call, a jobArgs) (resident.Answe
 		case !local.Has(a.Name):
 			return notLocal(a.Name, pillar, "Job %s does not exist in schedule.")
 		case problem != "":
-			return refuse("%s", problem)
+			return resident.Refuse("%s", problem)
 		case value.Equal(current, entry):
-			return done("Job %s in correct state", a.Name)
+			return resident.Done("Job %s in correct state", a.Name)
 		}
 		local.Set(a.Name, entry)
 		return changed(a.common, a.Name, value.DictOf("old", current, "new", value.Clone(entry)),
@@ -228,7 +228,7 @@ func (m *Module) switchOne(on bool, did string) func(context.Context, fn.Call, j
 
 func (m *Module) save(_ context.Context, _ fn.Call, a common) (resident.Answer, error) {
 	if a.Test {
-		return done("Schedule would be saved.")
+		return resident.Done("Schedule would be saved.")
 	}
 	err := m.Scheduler().Edit(func(local *value.Dict) error { return resident.Save(m.File, resident.Dump("schedule", local)) })
 	return resident.Answer{Result: true, Comment: "Schedule (non-pillar items) saved."}, err
@@ -269,15 +269,15 @@ func (m *Module) addTimes(name string, a timeArgs, times *value.Dict, would, did
 		}
 		for key := range times.All() {
 			if _, err := schedule.ParseTime(times.Text(key), a.Format); err != nil {
-				return refuse("Date string could not be parsed.")
+				return resident.Refuse("Date string could not be parsed.")
 			}
 			entry.Set(key, value.Clone(entry.List(key)))
 			entry.List(key).Append(value.DictOf("time", times.Text(key), "time_fmt", a.Format))
 		}
 		if a.Test {
-			return done("Job: %s would be %s in schedule.", name, would)
+			return resident.Done("Job: %s would be %s in schedule.", name, would)
 		}
-		return done("%s Job %s in schedule.", did, name)
+		return resident.Done("%s Job %s in schedule.", did, name)
 	})
 	answer.Changes = nil
 	return answer, err
@@ -300,7 +300,7 @@ func (m *Module) transfer(move bool) func(context.Context, fn.Call, transferArgs
 		case !table.Merged().Has(a.Name) || move && !table.Local().Has(a.Name):
 			return notLocal(a.Name, table.Pillar(), "Job %s does not exist.")
 		case a.Test:
-			return done("Job: %s would be %s from schedule.", a.Name, would)
+			return resident.Done("Job: %s would be %s from schedule.", a.Name, would)
 		}
 		entry := listed(a.Name, table.Merged().Dict(a.Name))
 		for _, key := range []string{"args", "kwargs"} {
@@ -315,7 +315,7 @@ func (m *Module) transfer(move bool) func(context.Context, fn.Call, transferArgs
 		}
 		answers, _ := published.Value.(*value.Dict)
 		if answers.Len() == 0 {
-			return refuse("no servers answered the published schedule.add command")
+			return resident.Refuse("no servers answered the published schedule.add command")
 		}
 		if failed := refusers(answers); failed.Len() > 0 {
 			return value.DictOf("result", false, "comment", "the following minions return False", "minions", failed), nil

@@ -3,7 +3,6 @@ package schedule
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/ncruces/go-strftime"
@@ -132,14 +131,6 @@ func (m *Module) isEnabled(_ context.Context, _ fn.Call, a enabledArgs) (any, er
 	return value.NewDict(0), nil
 }
 
-func done(format string, args ...any) (resident.Answer, error) {
-	return resident.Answer{Result: true, Comment: fmt.Sprintf(format, args...)}, nil
-}
-
-func refuse(format string, args ...any) (resident.Answer, error) {
-	return resident.Answer{Comment: fmt.Sprintf(format, args...)}, nil
-}
-
 func (m *Module) reload(ctx context.Context, _ fn.Call, _ fn.None) (resident.Answer, error) {
 	return resident.Answer{Result: true, Comment: value.ListOf("Reloaded schedule on minion.")}, m.Reload(ctx)
 }
@@ -152,14 +143,14 @@ type runArgs struct {
 func (m *Module) runJob(_ context.Context, _ fn.Call, a runArgs) (resident.Answer, error) {
 	switch entry := m.Scheduler().Table().Merged().Dict(a.Name); {
 	case entry == nil:
-		return refuse("Job %s does not exist.", a.Name)
+		return resident.Refuse("Job %s does not exist.", a.Name)
 	case !layered.Enabled(entry) && !a.Force:
-		return done("Job %s is disabled.", a.Name)
+		return resident.Done("Job %s is disabled.", a.Name)
 	}
 	if err := m.Scheduler().RunNow(a.Name); err != nil {
-		return refuse("Failed to run job %s on minion: %v.", a.Name, err)
+		return resident.Refuse("Failed to run job %s on minion: %v.", a.Name, err)
 	}
-	return done("Scheduling Job %s on minion.", a.Name)
+	return resident.Done("Scheduling Job %s on minion.", a.Name)
 }
 
 type statusArgs struct {

@@ -75,12 +75,21 @@ func (a args) config() string {
 // swapSeparators turns a name into a path and back: a slash in a name is a dot in the path.
 func swapSeparators(name string) string { return strings.NewReplacer(".", "/", "/", ".").Replace(name) }
 
-// path takes either form of name, by its first separator, as sysctl(8) does.
-func (m *Module) path(name string) (string, error) {
-	relative := name
+// relativePath takes either form of name, by its first separator, as sysctl.d(5) says.
+func relativePath(name string) string {
 	if i := strings.IndexAny(name, "./"); i >= 0 && name[i] == '.' {
-		relative = swapSeparators(name)
+		return swapSeparators(name)
 	}
+	return name
+}
+
+// isNamed reports whether a file's key is this parameter. A leading hyphen only hides failures at boot.
+func (a nameArgs) isNamed(key string) bool {
+	return relativePath(strings.TrimPrefix(key, "-")) == relativePath(a.Name)
+}
+
+func (m *Module) path(name string) (string, error) {
+	relative := relativePath(name)
 	path := filepath.Join(m.proc, relative)
 	if _, err := os.Stat(path); err != nil || !filepath.IsLocal(relative) {
 		return "", fmt.Errorf("sysctl %s does not exist", name)
@@ -143,7 +152,7 @@ func (m *Module) inspect(a args) (current, saved, listed bool, err error) {
 	wanted := func(setting string) bool { return slices.Equal(strings.Fields(setting), strings.Fields(a.text())) }
 	lines, err := atomicfile.ReadLines(a.config())
 	for _, line := range lines {
-		if name, setting, ok := parseSetting(line); ok && name == a.Name {
+		if name, setting, ok := parseSetting(line); ok && a.isNamed(name) {
 			saved, listed = wanted(setting), true
 		}
 	}
@@ -168,9 +177,9 @@ func (m *Module) persist(a args) error {
 	} else if lines == nil {
 		lines = []string{"#", "# Kernel sysctl configuration", "#"}
 	}
-	wanted := a.Name + " = " + strings.Join(strings.FieldsFunc(a.text(), func(r rune) bool { return r == '\n' }), " ")
+	wanted := a.Name + " = " + strings.Join(strings.FieldsFunc(a.text(), func(r rune) bool { return r == '\n' || r == '\r' }), " ")
 	for i, line := range lines {
-		if name, _, ok := parseSetting(line); ok && name == a.Name {
+		if name, _, ok := parseSetting(line); ok && a.isNamed(name) {
 			lines[i] = wanted
 		}
 	}

@@ -10,7 +10,7 @@ import (
 func TestPersist(t *testing.T) {
 	m, config := &Module{proc: t.TempDir()}, filepath.Join(t.TempDir(), "sysctl.conf")
 	parameter := filepath.Join(m.proc, "net", "eth0.1")
-	err := cmp.Or(os.Mkdir(filepath.Dir(parameter), 0o755), os.WriteFile(parameter, []byte("0\n"), 0o644), os.WriteFile(config, []byte("# a=b\r\nnet.eth0/1=0"), 0o644))
+	err := cmp.Or(os.Mkdir(filepath.Dir(parameter), 0o755), os.WriteFile(parameter, []byte("0\n"), 0o644), os.WriteFile(config, []byte("# a=b\r\n-net/eth0.1=0"), 0o644))
 	if err = cmp.Or(err, m.persist(args{nameArgs{"net.eth0/1"}, "1 2", config})); err != nil {
 		t.Fatal(err)
 	}

@@ -76,6 +76,8 @@ func clock(layout string) func(context.Context, fn.Call, fn.None) (string, error
 		data, err := os.ReadFile(localtime)
 		if errors.Is(err, fs.ErrNotExist) {
 			return time.Now().UTC().Format(layout), nil
+		} else if err != nil {
+			return "", err
 		}
 		location, err := time.LoadLocationFromTZData("", data)
 		if err != nil {
@@ -92,7 +94,8 @@ func clockIsLocal() bool {
 
 // setZone replaces the link in one step. systemd watches it.
 func setZone(name string) error {
-	if info, err := os.Stat(zoneDir + name); err != nil || info.IsDir() || !filepath.IsLocal(name) {
+	data, _ := os.ReadFile(zoneDir + name) // the directory holds tables too
+	if _, err := time.LoadLocationFromTZData(name, data); err != nil || !filepath.IsLocal(name) {
 		return fmt.Errorf("Zone does not exist: %s", zoneDir+name)
 	}
 	link := localtime + "." + rand.Text()

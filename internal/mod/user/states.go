@@ -196,7 +196,8 @@ func absent(ctx context.Context, _ fn.Call, a absentArgs) (state.Plan, error) {
 		return state.Unchanged("User %s is not present", a.Name), err
 	}
 	return state.Plan{Comment: "User " + a.Name + " set for removal", Apply: func(ctx context.Context) (state.Done, error) {
-		if err := remove(ctx, a.Name, a.Purge, a.Force); err != nil {
+		warnings, err := remove(ctx, a.Name, a.Purge, a.Force)
+		if err != nil {
 			return refused("Failed to remove user "+a.Name, err), nil
 		}
 		changes := value.NewDict(0)
@@ -205,6 +206,6 @@ func absent(ctx context.Context, _ fn.Call, a absentArgs) (state.Plan, error) {
 			changes.Set(group+" group", "removed")
 		}
 		changes.Set(a.Name, "removed")
-		return state.Done{Comment: "Removed user " + a.Name, Changes: changes}, nil
+		return state.Done{Comment: "Removed user " + a.Name, Changes: changes, Warnings: warnings}, nil
 	}}, nil
 }

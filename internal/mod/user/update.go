@@ -115,15 +115,22 @@ func (u *update) compareGroups(ctx context.Context, a presentArgs, now record, p
 
 func (u *update) comparePassword(a presentArgs, now shadow) {
 	hash, locked := now.hash, strings.HasPrefix(now.hash, "!")
-	if a.PasswordLock != nil && hash != unset {
-		hash = strings.TrimPrefix(hash, "!")
+	// Red Hat's useradd and passwd write two marks where Debian's write one.
+	if bare := strings.TrimLeft(hash, "!"); locked && bare == "" {
+		hash = unset
+	} else if a.PasswordLock != nil {
+		hash = bare
 	}
+	lock := a.PasswordLock != nil && *a.PasswordLock
 	switch {
-	case a.EmptyPassword && hash != "":
+	case a.EmptyPassword && hash != "" && (!lock || hash != unset):
 		u.passwd, locked = append(u.passwd, "--delete"), false
 		u.wanted.Set("empty_password", true)
 	case !a.EmptyPassword && a.Password != "" && hash != a.Password && now.hash != a.Password && (a.EnforcePassword || hash == unset):
-		u.hash, locked = a.Password, strings.HasPrefix(a.Password, "!")
+		if u.hash = a.Password; lock { // in one step, so that the password never works
+			u.hash = "!" + strings.TrimPrefix(a.Password, "!")
+		}
+		locked = strings.HasPrefix(u.hash, "!")
 		u.wanted.Set("passwd", redacted)
 	}
 	for i, days := range a.days() {
@@ -136,9 +143,9 @@ func (u *update) comparePassword(a presentArgs, now shadow) {
 		u.chage = append(u.chage, ageing[0].option, strconv.Itoa(*a.Date))
 	}
 	// Unlocking an account that has no password would open it to anyone.
-	if a.PasswordLock != nil && *a.PasswordLock != locked && (*a.PasswordLock || cmp.Or(u.hash, hash) != unset) {
-		u.passwd = append(u.passwd, map[bool]string{true: "--lock", false: "--unlock"}[*a.PasswordLock])
-		u.wanted.Set("password_lock", *a.PasswordLock)
+	if a.PasswordLock != nil && lock != locked && (lock || cmp.Or(u.hash, hash) != unset) {
+		u.passwd = append(u.passwd, map[bool]string{true: "--lock", false: "--unlock"}[lock])
+		u.wanted.Set("password_lock", lock)
 	}
 }
 

@@ -38,7 +38,8 @@ func (*Module) Funcs() []fn.Func {
 		}),
 		fn.Def("user.add", "Create an account.", func(ctx context.Context, _ fn.Call, a accountArgs) (bool, error) { return true, add(ctx, a) }),
 		fn.Def("user.delete", "Remove an account.", func(ctx context.Context, _ fn.Call, a deleteArgs) (bool, error) {
-			return true, remove(ctx, a.Name, a.Remove, a.Force)
+			_, err := remove(ctx, a.Name, a.Remove, a.Force)
+			return true, err
 		}),
 		fn.Def("user.chuid", "Change a user's UID.", changing("--uid")),
 		fn.Def("user.chgid", "Change a user's primary group.", changing("--gid")),
@@ -231,7 +232,8 @@ type deleteArgs struct {
 	Root   bind.Unsupported `salt:"root"`
 }
 
-func remove(ctx context.Context, name string, files, force bool) error {
+// remove warns of the files that outlive the account.
+func remove(ctx context.Context, name string, files, force bool) (warnings []string, err error) {
 	var options []string
 	if files {
 		options = append(options, "--remove")
@@ -239,13 +241,12 @@ func remove(ctx context.Context, name string, files, force bool) error {
 	if force {
 		options = append(options, "--force")
 	}
-	err := accounts.Administer(ctx, "userdel", name, options...)
-	// Some releases of userdel count a mail spool that never existed as a failure.
-	const filesLeft = 12
-	if exit, ok := errors.AsType[*run.ExitError](err); ok && exit.Result.Code == filesLeft && strings.Contains(exit.Result.Stderr, "/mail") {
-		return nil
+	err = accounts.Administer(ctx, "userdel", name, options...)
+	const filesLeft = 12 // the account itself is gone
+	if exit, ok := errors.AsType[*run.ExitError](err); ok && exit.Result.Code == filesLeft {
+		return []string{exit.Result.Complaint()}, nil
 	}
-	return err
+	return nil, err
 }
 
 type changeArgs struct {

@@ -30,6 +30,10 @@ func TestPasswordChanges(t *testing.T) {
 		{"!new", presentArgs{Password: "new", EnforcePassword: true, PasswordLock: new(true)}, "{}"},
 		{"!old", presentArgs{PasswordLock: new(false)}, "{'password_lock': False}"},
 		{"!", presentArgs{PasswordLock: new(false)}, "{}"},
+		{"!!", presentArgs{PasswordLock: new(false)}, "{}"},
+		{"!!", presentArgs{Password: "new"}, "{'passwd': 'XXX-REDACTED-XXX'}"},
+		{"!!new", presentArgs{Password: "new", EnforcePassword: true, PasswordLock: new(true)}, "{}"},
+		{"!", presentArgs{EmptyPassword: true, PasswordLock: new(true)}, "{}"},
 		{"old", presentArgs{Maxdays: new(99999), Expire: new(0), Inactdays: new(3)}, "{'inactdays': 3}"},
 	} {
 		u := update{wanted: value.NewDict(0)}
