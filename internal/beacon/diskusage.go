@@ -61,7 +61,7 @@ func DiskUsage() Kind {
 		var mounts [][]string // those of each limit
 		return out.Poll(ctx, func() error {
 			if changes.Changed() || mounts == nil {
-				if mounts, err = config.findMounts(ctx); err != nil {
+				if mounts, err = config.findMounts(); err != nil {
 					return err
 				}
 			}
@@ -74,16 +74,16 @@ func DiskUsage() Kind {
 	})
 }
 
-func (c *diskConfig) findMounts(ctx context.Context) ([][]string, error) {
-	partitions, err := disk.PartitionsWithContext(ctx, true)
+func (c *diskConfig) findMounts() ([][]string, error) {
+	all, err := procfs.Mounts()
 	if err != nil {
-		return nil, fmt.Errorf("listing mounts: %w", err)
+		return nil, err
 	}
 	mounts := make([][]string, len(c.limits))
 	for i, limit := range c.limits {
-		for _, partition := range partitions {
-			if limit.matches(partition.Mountpoint) && !slices.Contains(mounts[i], partition.Mountpoint) {
-				mounts[i] = append(mounts[i], partition.Mountpoint)
+		for _, mount := range all {
+			if limit.matches(mount.Point) && !slices.Contains(mounts[i], mount.Point) {
+				mounts[i] = append(mounts[i], mount.Point)
 			}
 		}
 	}

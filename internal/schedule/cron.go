@@ -11,8 +11,8 @@ import (
 // cronTimes is the value of a job's cron.
 type cronTimes struct {
 	times cron.Schedule
-	// anyHour is set if the hour is * or a step of it.
-	anyHour bool
+	// frequent is set if the hour or the minute is * or a step of it.
+	frequent bool
 }
 
 // parseCron reads croniter's dialect: a sixth field is the seconds, and Sunday is also 7.
@@ -39,13 +39,13 @@ func parseCron(text string) (cronTimes, error) {
 		return cronTimes{}, errors.New("want five fields, or six with the seconds last")
 	}
 	times, err := cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(text)
-	return cronTimes{times, text == "@hourly" || len(fields) == 6 && fields[1][0] == '*'}, err
+	return cronTimes{times, text == "@hourly" || len(fields) == 6 && (fields[0][0] == '*' || fields[1][0] == '*')}, err
 }
 
-// next gives a job with set hours one run a day for each, as cron(8) does.
+// next gives a job with set times one run a day for each, as cron(8) does.
 // Left to itself, the library skips an hour that the clocks skip and runs twice in one that they repeat.
 func (c cronTimes) next(t time.Time) time.Time {
-	if c.anyHour {
+	if c.frequent {
 		return c.times.Next(t)
 	}
 	for wall := c.times.Next(sameClock(t, time.UTC)); !wall.IsZero(); wall = c.times.Next(wall) {

@@ -88,11 +88,19 @@ func (t *table) add(ip, name string) (added bool) {
 	return added
 }
 
+// remove leaves the address's other lines as they are, of which a block list has thousands.
 func (t *table) remove(ip, name string) (removed bool) {
-	e := t.find(ip)
-	if removed = slices.Contains(e.names, name); removed {
-		e.names = slices.DeleteFunc(e.names, func(other string) bool { return other == name })
-		t.set(e)
+	kept := (*t)[:0]
+	for _, line := range *t {
+		if e := parseEntry(line); e.ip == ip && slices.Contains(e.names, name) {
+			removed = true
+			if e.names = slices.DeleteFunc(e.names, func(other string) bool { return other == name }); len(e.names) == 0 {
+				continue
+			}
+			line = e.String()
+		}
+		kept = append(kept, line)
 	}
+	*t = kept
 	return removed
 }
