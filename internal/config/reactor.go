@@ -9,7 +9,7 @@ import (
 type Reactor struct {
 	ReactorRules    any         `salt:"reactor" doc:"Tags and their reaction files."`
 	ReactorPolicies *value.Dict `salt:"reactor_policies" doc:"Limits on reaction files."`
-	ReactorWorkers  int         `salt:"reactor_worker_threads" default:"10" doc:"The senders whose events are rendered at once."`
+	ReactorWorkers  int         `salt:"reactor_worker_threads" default:"10" doc:"The senders whose events are rendered at once, not counting slow renders."`
 	Engines         Engines     `salt:"engines" doc:"Only reactor, which a minion needs in order to react."`
 }
 

@@ -2,6 +2,7 @@ package eventsock
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"testing"
@@ -55,4 +56,11 @@ func FuzzReader(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAFramePastTheLimitIsRefusedUnread(t *testing.T) {
+	_, _, err := NewReader(bytes.NewReader(binary.BigEndian.AppendUint32(nil, MaxFrame+1))).Next()
+	if err == nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		t.Error(err)
+	}
 }

@@ -121,3 +121,12 @@ func TestFactsPastTheDecodedBudgetReadTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestFactsPastTheMemoryBudgetAreReadFromTheStore(t *testing.T) {
+	v := New(options(t, "web1"))
+	v.held = memoryBudget
+	must(t, v.Set(t.Context(), Grains, "web1", value.DictOf("role", "web")))
+	if grains, err := v.Get(Grains, "web1"); err != nil || grains.Text("role") != "web" || len(v.memory) > 0 {
+		t.Errorf("got %v, %v, with %d in memory", grains, err, len(v.memory))
+	}
+}

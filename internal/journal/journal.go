@@ -61,10 +61,12 @@ type Journal struct {
 	observers []func([]*Event)
 }
 
-// useFdatasync spares each commit the sync of the file's timestamps.
-var useFdatasync = sync.OnceValue(func() error {
-	_, err := sqlite.Fdatasync(true)
-	return err
+// setUpSQLite spares each commit the sync of the file's timestamps. It also asks for locks that
+// hold when a function on the master opens and closes the store's file, which ends POSIX ones.
+var setUpSQLite = sync.OnceValue(func() error {
+	_, syncErr := sqlite.Fdatasync(true)
+	_, lockErr := sqlite.OFDLocking(true)
+	return errors.Join(syncErr, lockErr)
 })
 
 // Open opens the store, or creates it for the current user alone.
@@ -77,7 +79,7 @@ func Open(opts Options) (*Journal, error) {
 }
 
 func open(opts Options) (*Journal, error) {
-	if err := errors.Join(useFdatasync(), createPrivate(opts.Path)); err != nil {
+	if err := errors.Join(setUpSQLite(), createPrivate(opts.Path), dropForeignLog(opts.Path)); err != nil {
 		return nil, err
 	}
 	pragmas := url.Values{"_pragma": {"busy_timeout(5000)", "synchronous(FULL)", "cache_size(-1024)", "journal_size_limit(16777216)"}}
@@ -153,15 +155,3 @@ func (j *Journal) Head() int64 { return j.head.Load() }
 // Observe has the writer pass each commit's events to f, which must be quick
 // and must not wait for a commit. Call it before Run.
 func (j *Journal) Observe(f func([]*Event)) { j.observers = append(j.observers, f) }
-
-// Backup writes a consistent copy to a new file while commits go on.
-func (j *Journal) Backup(ctx context.Context, path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err := j.db.ExecContext(ctx, "VACUUM INTO ?", path); err != nil {
-		return errors.Join(err, file.Close(), os.Remove(path))
-	}
-	return errors.Join(file.Sync(), file.Close())
-}

@@ -232,6 +232,13 @@ func TestAFullDiskFailsCommitsAndDelaysSubmissions(t *testing.T) {
 	}
 }
 
+func TestAGroupPastTheLimitIsRefused(t *testing.T) {
+	g := &Group{Rows: slices.Repeat([]Row{{Value: make([]byte, 1<<20)}}, MaxGroupSize>>20)}
+	if err := opened(t, Options{}).Commit(t.Context(), g); err == nil || !strings.Contains(err.Error(), "more than the store takes") {
+		t.Error(err)
+	}
+}
+
 func TestLookUpsAndRetentionUseIndexes(t *testing.T) {
 	j := opened(t, Options{})
 	for query, index := range map[string]string{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"log/syslog"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,24 +21,30 @@ func openSink(name string) (sink, error) {
 	if !isURL {
 		return fileSink(name), nil
 	}
-	priority := syslog.LOG_USER
-	if socket, facility, ok := strings.Cut(address, "/LOG_"); ok {
-		var local syslog.Priority
-		if _, err := fmt.Sscanf(facility, "LOCAL%1d", &local); err == nil {
-			priority = syslog.LOG_LOCAL0 + local<<3
-		} else if facility == "DAEMON" {
-			priority = syslog.LOG_DAEMON
-		} else if facility != "USER" {
-			return nil, fmt.Errorf("log_file %s: syslog facility LOG_%s is not supported", name, facility)
-		}
-		address = socket
+	address, facility, named := strings.Cut(address, "/LOG_")
+	priority, known := facilities()[facility]
+	if !named {
+		priority = syslog.LOG_USER
+	} else if !known {
+		return nil, fmt.Errorf("log_file %s: LOG_%s is no syslog facility", name, facility)
 	}
 	if network == "file" {
 		network = "unixgram"
+	} else if _, _, err := net.SplitHostPort(address); err != nil {
+		address += ":514"
 	}
-	return syslogSink(sync.OnceValues(func() (*syslog.Writer, error) {
+	return &syslogSink{dial: func() (*syslog.Writer, error) {
 		return syslog.Dial(network, address, priority, filepath.Base(os.Args[0]))
-	})), nil
+	}}, nil
+}
+
+func facilities() map[string]syslog.Priority {
+	all := map[string]syslog.Priority{}
+	for code, name := range strings.Fields("KERN USER MAIL DAEMON AUTH SYSLOG LPR NEWS UUCP CRON AUTHPRIV FTP NTP SECURITY CONSOLE SOLCRON " +
+		"LOCAL0 LOCAL1 LOCAL2 LOCAL3 LOCAL4 LOCAL5 LOCAL6 LOCAL7") {
+		all[name] = syslog.Priority(code << 3)
+	}
+	return all
 }
 
 // fileSink opens its file for each record, which costs little at Salt's log
@@ -58,10 +65,25 @@ func (path fileSink) write(at time.Time, level slog.Level, text string) error {
 	return err
 }
 
-type syslogSink func() (*syslog.Writer, error)
+// syslogSink dials until it has a writer, since syslog may start after the daemon. A writer reconnects by itself.
+type syslogSink struct {
+	dial func() (*syslog.Writer, error)
 
-func (dial syslogSink) write(_ time.Time, level slog.Level, text string) error {
-	w, err := dial()
+	mu     sync.Mutex
+	writer *syslog.Writer
+}
+
+func (s *syslogSink) connected() (_ *syslog.Writer, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.writer == nil {
+		s.writer, err = s.dial()
+	}
+	return s.writer, err
+}
+
+func (s *syslogSink) write(_ time.Time, level slog.Level, text string) error {
+	w, err := s.connected()
 	switch {
 	case err != nil:
 		return err

@@ -1,13 +1,21 @@
 package master
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"brine/internal/client"
 	"brine/internal/codec"
+	"brine/internal/fn"
+	"brine/internal/inventory"
 	"brine/internal/proto"
 	"brine/internal/transport"
+	"brine/internal/unixsock"
 	"brine/internal/value"
 )
 
@@ -33,6 +41,61 @@ func TestAMineCannotGrowWithoutEnd(t *testing.T) {
 			t.Errorf("part %d: %v", i, err)
 		}
 	}
+}
+
+func TestAMinionsPillarsTakeTurnsAndDelayNoOther(t *testing.T) {
+	s := newSite(t, "")
+	turns := s.sender("web1").turns
+	s.check(turns.Acquire(t.Context(), costlyAtOnce-1))
+	s.equal(s.ask("web1", "_pillar", "{grains: {}}"), "{}")
+	s.check(turns.Acquire(t.Context(), 1))
+	for _, cmd := range []string{"_pillar", "_mine_get", "minion_pub"} {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		_, err := minionSide{s.Master}.Request(ctx, transport.Request{ID: "web1", Cmd: cmd, Load: s.dict("{grains: {}}")})
+		cancel()
+		s.equal(err, context.DeadlineExceeded)
+	}
+	s.equal(s.ask("db1", "_pillar", "{grains: {}}"), "{}")
+}
+
+func TestLongTagsAndLargeKeysAreRefused(t *testing.T) {
+	s := newSite(t, "")
+	s.equal(checkTag(strings.Repeat("x", maxTag), "web1"), nil)
+	s.equal(checkTag(strings.Repeat("x", maxTag+1), "web1"), errBadTag)
+	s.equal(strings.Contains(s.says("@key.gen", "keysize=16385"), "16384"), true)
+}
+
+func TestALargeLookUpReachesItsCallerAndIsNotRecorded(t *testing.T) {
+	s := newSite(t, "")
+	s.check(s.inventory.Set(t.Context(), inventory.Grains, "web1", value.DictOf("large", strings.Repeat("x", 1<<20))))
+	s.equal(len(s.says("cache.grains", "web1")) > 1<<20, true)
+	s.equal(s.events("salt/run/*/ret")[0].Data().Get("return"), "VALUE_TRIMMED")
+}
+
+func TestARunThatEndsOnAFailingStoreIsRecordedLater(t *testing.T) {
+	s := newSite(t, "")
+	path := StorePath(s.cfg)
+	s.runs.Runners.Add(fn.Def("test.move", "", func(context.Context, fn.Call, fn.None) (bool, error) { return true, os.Rename(path, path+".away") }))
+	s.equal(s.says("test.move"), "True")
+	s.check(os.Rename(path+".away", path))
+	s.restart()
+	s.equal(s.events("salt/run/*/ret")[0].Data().Get("return"), true)
+}
+
+func TestAUsersConnectionsAreLimited(t *testing.T) {
+	s := newSite(t, "publisher_acl: {ops: [test.ping]}\n")
+	closed := make(chan error, maxUserConnections+1)
+	for range cap(closed) {
+		conn, err := unixsock.Dial(t.Context(), client.UserSocketPath(s.cfg.SockDir))
+		s.check(err)
+		t.Cleanup(func() { _ = conn.Close() })
+		go func() {
+			_, err := conn.Read(make([]byte, 1))
+			closed <- err
+		}()
+	}
+	s.equal(<-closed, io.EOF)
+	s.equal(len(closed), 0)
 }
 
 func TestAQuotedKeywordDoesNotShiftAPeersArguments(t *testing.T) {

@@ -173,9 +173,6 @@ func (m *Minion) reload(ctx context.Context) error {
 	return errors.Join(m.node.RefreshGrains(ctx), m.node.RefreshBeacons(ctx), m.node.RefreshPillar(ctx))
 }
 
-// Restart implements saltutil.Process. The job that asks is waited for like any other.
-func (m *Minion) Restart() { m.stop(ErrRestart) }
-
 // call runs a function outside any job.
 func (m *Minion) call(ctx context.Context, fun string, args []any, kwargs *value.Dict) (fn.Result, error) {
 	return m.guardedCall(ctx, m.node.NewCall("", ""), fun, args, kwargs)

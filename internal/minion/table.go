@@ -41,6 +41,8 @@ type job struct {
 	done     chan struct{}
 }
 
+type jobKey struct{}
+
 // harmless jobs only look, so a power cut may make them run again, and they wait for no other job.
 func (j *job) harmless() bool { return j.Fun == "test.ping" || j.Fun == "saltutil.find_job" }
 
@@ -69,7 +71,7 @@ func (t *jobTable) add(j *job) bool {
 	if t.closed || len(t.jobs) >= maxUnfinished {
 		return false
 	}
-	ctx := j.children.Track(context.Background())
+	ctx := j.children.Track(context.WithValue(context.Background(), jobKey{}, j))
 	if j.master != nil {
 		ctx = context.WithValue(ctx, masterKey{}, j.master)
 	}
@@ -113,6 +115,13 @@ func (t *jobTable) behind(session int) string {
 		}
 	}
 	return ""
+}
+
+// open reports that the minion is not stopping.
+func (t *jobTable) open() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.closed
 }
 
 func (t *jobTable) close() []*job {

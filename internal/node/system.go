@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 
 	"brine/internal/host/initsys"
@@ -20,6 +21,7 @@ import (
 	"brine/internal/mod/system"
 	"brine/internal/mod/timezone"
 	"brine/internal/mod/user"
+	"brine/internal/value"
 )
 
 type systemParts struct {
@@ -42,8 +44,13 @@ func (n *Node) wireSystem() {
 	}
 	policy := cmd.Policy{Allowed: n.Config.CmdAllow, Denied: n.Config.CmdDeny, AlwaysShell: !n.Config.CmdSafe}
 	n.Add(
-		cmd.New(n.Files, n.Renderer, policy), service.New(n.Services), user.New(), group.New(), cron.New(),
+		cmd.New(n.Files, n.Renderer, policy), service.New(n.Services, n.restartUnit), user.New(), group.New(), cron.New(),
 		ssh.New(n.Files), hosts.New(n.Config.HostsFile), sysctl.New(), timezone.New(), alternatives.New(), system.New(),
 		mount.New(), git.New(), pip.New(n.Files),
 	)
+}
+
+func (n *Node) restartUnit(ctx context.Context) error {
+	_, err := n.Funcs.Call(ctx, n.NewCall("", ""), "minion.restart", nil, value.DictOf("systemd", true))
+	return err
 }

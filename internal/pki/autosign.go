@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
+	"brine/internal/host/atomicfile"
 	"brine/internal/pattern"
 	"brine/internal/value"
 )
@@ -21,17 +23,37 @@ func covers(lines []string, id string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return pattern.MatchLoosely(line, id) })
 }
 
-// autorejects heeds its file whoever can write it: ignoring it would let keys in.
-func (g *Gate) autorejects(id string) bool {
-	return covers(g.lines(g.policy.AutorejectFile, 0), id)
+// autorejects heeds its file whoever can write it, and fails if it cannot be read: ignoring it would let keys in.
+func (g *Gate) autorejects(id string) (bool, error) {
+	entries, err := entriesOf(g.policy.AutorejectFile)
+	return covers(entries, id), err
 }
 
 // grantingLines returns a list's entries, or none if others could have written them.
 func (g *Gate) grantingLines(path string) []string {
-	if g.policy.Permissive {
-		return g.lines(path, 0o002)
+	entries, err := entriesOf(path)
+	if len(entries) > 0 {
+		err = g.checkWriters(path)
 	}
-	return g.lines(path, 0o022)
+	if err != nil {
+		g.log.Warn("Ignoring a list of minions", "path", path, "err", err)
+		return nil
+	}
+	return entries
+}
+
+// checkWriters lets a group write only if the policy is permissive and, for root, the group is one of its own.
+func (g *Gate) checkWriters(path string) error {
+	var stat syscall.Stat_t
+	if err := syscall.Stat(path, &stat); err != nil {
+		return err
+	}
+	groups, _ := os.Getgroups() // without them no group is trusted
+	trusted := g.policy.Permissive && (os.Getuid() != 0 || slices.Contains(append(groups, os.Getgid()), int(stat.Gid)))
+	if stat.Mode&0o002 != 0 || stat.Mode&0o020 != 0 && !trusted {
+		return errors.New("others than its owner can write it")
+	}
+	return nil
 }
 
 // takeStub uses up minions_autosign/<id>.
@@ -59,26 +81,16 @@ func (g *Gate) grainsListed(grains *value.Dict) bool {
 	})
 }
 
-func (g *Gate) lines(path string, forbidden fs.FileMode) (entries []string) {
-	info, err := os.Stat(path)
-	if path == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil
+// entriesOf reads a list, which is empty without a path or a file.
+func entriesOf(path string) (entries []string, err error) {
+	if path == "" {
+		return nil, nil
 	}
-	var text []byte
-	if err == nil {
-		text, err = os.ReadFile(path)
-	}
-	if err == nil && info.Mode()&forbidden != 0 {
-		err = errors.New("others than its owner can write it")
-	}
-	if err != nil {
-		g.log.Warn("Ignoring a list of minions", "path", path, "err", err)
-		return nil
-	}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	lines, err := atomicfile.ReadLines(path)
+	for _, line := range lines {
 		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 			entries = append(entries, line)
 		}
 	}
-	return entries
+	return entries, err
 }

@@ -112,6 +112,7 @@ func (g *Gate) file(id, public string, grains *value.Dict) (string, error) {
 	if err := CheckNewID(id); err != nil && !isAccepted {
 		return "", fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	rejects, unreadable := g.autorejects(id)
 	switch _, damage := ParsePublic(accepted); {
 	case isAccepted && accepted == public:
 		return proto.ActAccept, nil
@@ -122,7 +123,9 @@ func (g *Gate) file(id, public string, grains *value.Dict) (string, error) {
 		return "", fmt.Errorf("%s/%s/%s is damaged: restore it, or delete it and accept the key again: %w", g.dir.Path(), Accepted, id, damage)
 	case isAccepted:
 		return proto.ActDenied, g.deny(id, public)
-	case g.autorejects(id):
+	case unreadable != nil:
+		return "", fmt.Errorf("autoreject_file: %w", unreadable)
+	case rejects:
 		return proto.ActReject, g.settle(id, public, isPending, Rejected)
 	case isPending && waiting != public:
 		return proto.ActDenied, g.deny(id, public)

@@ -2,8 +2,12 @@ package pki_test
 
 import (
 	"bytes"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"log/slog"
+	"math/big"
 	"os"
 	"path/filepath"
 	"slices"
@@ -157,5 +161,39 @@ func TestGate(t *testing.T) {
 	must(t, dir.Write(pki.Accepted, "web1", other))
 	if credential.Valid() {
 		t.Error("a replaced key is still valid")
+	}
+}
+
+func TestAListThatCannotBeTrustedLetsNobodyIn(t *testing.T) {
+	key, root := pkitest.Load(t, new(any))["minion"].Public, t.TempDir()
+	admit := func(policy pki.Policy) (string, error) {
+		act, _, err := pki.NewGate(pki.NewDir(t.TempDir()), policy, slog.New(slog.DiscardHandler)).Admit("web1", key, nil)
+		return act, err
+	}
+	if act, err := admit(pki.Policy{AutoAccept: true, AutorejectFile: root}); err == nil || errors.Is(err, pki.ErrInvalid) {
+		t.Errorf("with an unreadable autoreject_file: %s, %v", act, err)
+	}
+	list := root + "/sign"
+	must(t, errors.Join(os.WriteFile(list, []byte("*"), 0o600), os.Chmod(list, 0o660)))
+	expect := func(permissive bool, want string) {
+		t.Helper()
+		if act, err := admit(pki.Policy{AutosignFile: list, Permissive: permissive}); act != want {
+			t.Errorf("got %s, %v; want %s", act, err, want)
+		}
+	}
+	expect(false, "pend")
+	expect(true, "accept")
+	if os.Getuid() == 0 && os.Chown(list, 0, 54321) == nil {
+		expect(true, "pend")
+	}
+}
+
+func TestKeySizesPastTheLimitsAreRefused(t *testing.T) {
+	for bits, fits := range map[uint]bool{1023: false, 1024: true, 16384: true, 16385: false} {
+		modulus := new(big.Int).Lsh(big.NewInt(1), bits-1)
+		der := x509.MarshalPKCS1PublicKey(&rsa.PublicKey{N: modulus.SetBit(modulus, 0, 1), E: 65537})
+		if _, err := pki.ParsePublic(string(pem.EncodeToMemory(&pem.Block{Type: "RSA PUBLIC KEY", Bytes: der}))); fits != (err == nil) {
+			t.Errorf("%d bits: %v", bits, err)
+		}
 	}
 }

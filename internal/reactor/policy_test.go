@@ -138,6 +138,7 @@ func TestABadPolicyLeavesTheOldRules(t *testing.T) {
 		for policy, want := range map[string]string{
 			"throtle: 1m": "throtle", "throttle: soon": "throttle", "debounce: 1s, gather: 1s": "exclude",
 			"breaker: {runs: 0, within: 1m}": "breaker", "threshold: {count: 2}": "within", "senders: 'web* and'": "web",
+			"breaker: {runs: 10001, within: 1m}": "10000", "threshold: {count: 10001, within: 1m}": "10000",
 		} {
 			var cfg config.Common
 			cfg.ReactorPolicies = value.DictOf("*", r.yaml("{"+policy+"}"))

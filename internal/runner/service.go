@@ -218,8 +218,8 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 		run.Result = fn.Result{Value: Interrupted, Retcode: 1}
 	}
 	recorded := run.Result
-	if run.Brief && len(codec.Pack(recorded.Value)) > briefLimit {
-		recorded.Value = "VALUE_TRIMMED"
+	if run.Brief {
+		recorded = trimmed(recorded)
 	}
 	if run.confidential() {
 		recorded.Value = Mask
@@ -228,9 +228,23 @@ func (s *Service) execute(ctx context.Context, run *Run) {
 	s.mu.Lock()
 	delete(s.active, run.JID)
 	s.mu.Unlock()
-	if err := s.opts.Store.Commit(context.Background(), &g); err != nil {
+	err := s.opts.Store.Commit(context.Background(), &g)
+	if err != nil {
 		s.opts.Log.Error("Could not record the end of a run", "jid", run.JID, "err", err)
 	}
+	// Or the run would stay pending, and later pass for interrupted. This group waits for room on the disk.
+	if err != nil && !errors.Is(err, journal.ErrClosed) {
+		var later journal.Group
+		conclude(&later, run.Tag, run.summary, trimmed(recorded), interrupted)
+		s.opts.Store.Post(&later)
+	}
+}
+
+func trimmed(result fn.Result) fn.Result {
+	if len(codec.Pack(result.Value)) > briefLimit {
+		result.Value = "VALUE_TRIMMED"
+	}
+	return result
 }
 
 func (s *Service) invoke(ctx context.Context, run *Run) (result fn.Result) {

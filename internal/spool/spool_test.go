@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -219,4 +220,15 @@ func FuzzOpen(f *testing.F) {
 		}
 		must(t, s.Close())
 	})
+}
+
+func TestOnlySoManyDeliveredJobsAreRemembered(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "spool"), 1<<20)
+	for i := range rememberedJobs + 1 {
+		s.Start(strconv.Itoa(i), nil)
+		s.Delivered(add(t, s, Return, strconv.Itoa(i), "done"))
+	}
+	if s = crash(t, s); s.Knows("0") || !s.Knows("1") {
+		t.Errorf("knows the first: %v, the second: %v", s.Knows("0"), s.Knows("1"))
+	}
 }

@@ -49,6 +49,39 @@ func TestAStrangersEndlessMessageGivesWayToAMinions(t *testing.T) {
 	must(t, err)
 }
 
+func TestAMinionPastItsBudgetIsCutOffAlone(t *testing.T) {
+	r := newRig(t)
+	greedy, _ := r.join("greedy", false)
+	other, _ := r.join("other", false)
+	spent := newBudget(time.Millisecond, nil)
+	must(t, spent.Acquire(t.Context(), budgetSize-1<<20))
+	greedy.Close()
+	r.mu.Lock()
+	r.peers["greedy"] = &peer{budget: spent}
+	r.mu.Unlock()
+	greedy, _ = r.join("greedy", false)
+	send := func(session Session, size int) error {
+		_, err := session.Request(t.Context(), "echo", value.DictOf("large", value.Bytes(make([]byte, size))))
+		return err
+	}
+	must(t, send(greedy, 512<<10))
+	if send(greedy, 2<<20) == nil {
+		t.Error("a request past the budget was read")
+	}
+	must(t, send(other, 2<<20))
+	must(t, spent.Acquire(t.Context(), 1<<20)) // what it held comes back
+}
+
+func TestSubscribersAreLimited(t *testing.T) {
+	b := &broadcaster{server: &Server{}, subscribers: map[*conn]bool{}}
+	for range maxSubscribers {
+		must(t, b.subscribe(new(conn), false))
+	}
+	if b.subscribe(new(conn), false) == nil {
+		t.Error("one more was taken")
+	}
+}
+
 func TestAStrangersValuesCountAsMemory(t *testing.T) {
 	r := newRig(t)
 	must(t, r.budget.Acquire(t.Context(), budgetSize-1<<20))

@@ -31,6 +31,8 @@ type applyArgs struct {
 }
 
 func (m *Module) apply(_ context.Context, _ fn.Call, a applyArgs) (any, error) {
+	m.editing.Lock()
+	defer m.editing.Unlock()
 	path := filepath.Join(m.Config.Dir, "master")
 	before, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -73,6 +75,8 @@ func (m *Module) updateConfig(_ context.Context, _ fn.Call, a updateArgs) (fn.Re
 	if strings.ContainsAny(name, "/\\\x00") {
 		return fn.Result{Value: "Invalid path", Retcode: 1}, nil
 	}
+	m.editing.Lock()
+	defer m.editing.Unlock()
 	dir := filepath.Join(m.Config.Dir, "master.d")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fn.Result{}, err

@@ -3,6 +3,7 @@ package wheel
 
 import (
 	"context"
+	"sync"
 
 	"brine/internal/client"
 	"brine/internal/config"
@@ -19,6 +20,9 @@ type Module struct {
 	KeysChanged func(context.Context, client.KeyChange, journal.Cause) error
 	// Present lists the connected minions.
 	Present func() ([]string, error)
+
+	// editing keeps one change of the configuration from undoing another.
+	editing sync.Mutex
 }
 
 // Funcs lists the wheel functions.

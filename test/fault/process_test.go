@@ -75,9 +75,11 @@ func TestMinionUpgradesItself(t *testing.T) {
 	r.must(os.Symlink("salt-minion", r.lab.Path("bin/salt-call")))
 	r.must(os.Symlink(filepath.Join(r.lab.Bin, "salt-minion"), next))
 	r.lab.Bins[web] = r.lab.Path("bin")
-	r.write("srv/salt/upgrade.sls", "install:\n  cmd.run: [name: mv "+next+" "+installed+"]\nrestart:\n  module.run: [minion.restart: []]")
+	r.write("srv/salt/upgrade.sls", "install:\n  cmd.run: [name: mv "+next+" "+installed+"]\nrestart:\n  module.run: [minion.restart: []]\n"+
+		"outlast stop_timeout:\n  cmd.run: [name: sleep 0.5]")
+	r.write(web+"/minion.d/stop.conf", "stop_timeout: 0.1")
 
-	r.start(master, web).succeeds("Succeeded: 2", "salt", web, "state.apply", "upgrade")
+	r.start(master, web).succeeds("Succeeded: 3", "salt", web, "state.apply", "upgrade")
 	r.holds("events.log", "^salt/minion/web/start\t.*^salt/minion/web/start\t")
 	if running, err := os.Readlink("/proc/" + strconv.Itoa(r.lab.PID(web)) + "/exe"); err != nil || filepath.Dir(running) == r.lab.Path("bin") {
 		t.Fatal("the old program still runs:", running, err)

@@ -6,6 +6,9 @@ package limits
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -144,4 +147,48 @@ func TestARunawayOnTheMasterDelaysNobodyElse(t *testing.T) {
 	expect(t, master("salt", "--async", slowID, "grains.setval", "spin", "1"))
 	othersAreServed(`^salt/job/\d+/ret/a.*grains\.setval`)
 	expect(t, master("salt", "-E", slowRegexp, "test.ping"), "backtracking", slowID)
+}
+
+// More senders than the reactor has workers set off a runaway each.
+func TestManyRunawayReactionsDelayNoOther(t *testing.T) {
+	lab := newLab(t, map[string]string{
+		"master/master.d/r.conf": "reactor: [{go: [salt://go.sls]}]\nrender_max_steps: 1000000000",
+		"srv/salt/go.sls":        "{% if data.id != 'quick' %}" + endless + "{% endif %}\na: {runner.event.send: [tag: done]}",
+	})
+	ids := []string{"quick"}
+	for i := range 12 {
+		ids = append(ids, fmt.Sprint("slow", i))
+	}
+	must(t, lab.StartMaster())
+	must(t, lab.Join(ids...))
+	expect(t, lab.Command(harness.Master, "salt", "slow*", "event.send", "go"), "True")
+	expect(t, lab.Command(harness.Master, "salt", "quick", "event.send", "go"), "True")
+	must(t, harness.Until("the quick reaction", func() bool { return lab.Count("^done\t") > 0 }))
+	if lab.Count("^salt/reactor/error") > 0 {
+		t.Error("the quick reaction waited for a runaway")
+	}
+}
+
+func TestFunctionsRefuseWhatIsPastTheirLimits(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 2000)) }))
+	defer web.Close()
+	lab := newLab(t, map[string]string{
+		"master/master.d/l.conf": "file_recv: true\nfile_recv_max_size: 1", "web1/minion.d/l.conf": "http_max_body: 1000",
+		"17M": strings.Repeat("a line of text.\n", 17<<16), "33M": strings.Repeat("a line of text.\n", 33<<16), "513M": "",
+	})
+	must(t, os.Truncate(lab.Path("513M"), 513<<20))
+	must(t, lab.StartMaster())
+	must(t, lab.Join("web1"))
+	for want, args := range map[string][]string{
+		"512 MiB":             {"file.replace", lab.Path("513M"), "a", "b"},
+		"Replace large file":  {"state.single", "file.managed", lab.Path("17M"), "contents=small", "test=True"},
+		"limit of 1000 bytes": {"state.single", "file.managed", lab.Path("download"), "source=" + web.URL + "/a", "skip_verify=True"},
+		"False":               {"cp.push", lab.Path("17M")},
+		"511":                 {"shadow.gen_password", strings.Repeat("x", 512)},
+		"2000":                {"slsutil.renderer", "default_renderer=jinja", "string={{ 1 | json_query('a' ~ '.a' * 1000) }}"},
+	} {
+		expect(t, lab.Command("web1", "salt-call", args...), want)
+	}
+	expect(t, lab.Command(harness.Master, "salt-cp", "web1", lab.Path("33M"), lab.Path("copy")), "--chunked")
+	expect(t, lab.Command(harness.Master, "salt", "-C", strings.Repeat("( ", 101)+"web1"+strings.Repeat(" )", 101), "test.ping"), "100")
 }

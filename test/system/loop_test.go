@@ -50,6 +50,22 @@ func TestMinionRestartsItselfThroughAJob(t *testing.T) {
 	eventually(t, "systemctl is-active salt-minion && test $("+mainPID+") != "+before+" && salt web1 test.ping")
 }
 
+// The rest of each run takes longer than stop_timeout.
+func TestStateRunGoesOnAfterItHasAskedForARestart(t *testing.T) {
+	startFleet(t)
+	const mainPID = "systemctl show -P MainPID salt-minion"
+	for _, restart := range []string{
+		"cmd.run: [name: salt-call service.restart salt-minion, bg: true]",
+		"service.running: [name: salt-minion, watch: [cmd: edit]]",
+	} {
+		before := sh(t, mainPID)
+		sls := "{edit: {cmd.run: [name: id]}, restart: {" + restart + "}, rest: {cmd.run: [name: sleep 7, require: [restart]]}}"
+		sh(t, "mkdir -p /srv/salt; echo '"+sls+"' >/srv/salt/restart.sls")
+		sh(t, "salt -t 30 web1 state.apply restart | grep 'Succeeded: 3'")
+		eventually(t, "systemctl is-active salt-minion && test $("+mainPID+") != "+before+" && salt web1 test.ping")
+	}
+}
+
 func TestCommandThatRestartsTheMinionReturns(t *testing.T) {
 	startFleet(t)
 	const mainPID = "systemctl show -P MainPID salt-minion"

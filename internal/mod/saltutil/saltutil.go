@@ -31,8 +31,8 @@ type Process interface {
 	Running() []*value.Dict
 	// Signal reports whether there is such a job.
 	Signal(jid string, signal syscall.Signal) bool
-	// Restart has the daemon start afresh once its jobs have returned.
-	Restart()
+	// Restart has the daemon start afresh, in place or through systemd, once the job of ctx has returned.
+	Restart(ctx context.Context, bySystemd bool)
 }
 
 // Module is saltutil.*, and minion.restart.
@@ -129,10 +129,17 @@ func (m *Module) revokeAuth(ctx context.Context, _ fn.Call, a revokeArgs) (bool,
 	return value.Truth(revoked), err
 }
 
-func (m *Module) restart(context.Context, fn.Call, fn.None) (*value.Dict, error) {
+type restartArgs struct {
+	Systemd       bool `salt:"systemd" default:"False" doc:"Have systemd restart the unit salt-minion instead."`
+	WinService    bool `salt:"win_service" default:"True" doc:"Has no effect."`
+	ScheduleRetry bool `salt:"schedule_retry" default:"False" doc:"Has no effect."`
+	RetryDelay    int  `salt:"retry_delay" default:"180" doc:"Has no effect."`
+}
+
+func (m *Module) restart(ctx context.Context, _ fn.Call, a restartArgs) (*value.Dict, error) {
 	if m.Process == nil {
 		return nil, errors.New("salt-minion is not running")
 	}
-	m.Process.Restart()
-	return value.DictOf("comment", value.ListOf("The minion restarts in place once its jobs have returned"), "retcode", 0), nil
+	m.Process.Restart(ctx, a.Systemd)
+	return value.DictOf("comment", value.ListOf("The minion restarts once the job has returned"), "retcode", 0), nil
 }

@@ -22,12 +22,14 @@ type Module struct {
 	manager initsys.Manager
 	// systemd is the manager again, or nil under any other init system.
 	systemd *initsys.Systemd
+	// restartMinion has the running minion restart its unit once the job has returned. It fails if none runs.
+	restartMinion func(context.Context) error
 }
 
 // New returns the module.
-func New(manager initsys.Manager) *Module {
+func New(manager initsys.Manager, restartMinion func(context.Context) error) *Module {
 	systemd, _ := manager.(*initsys.Systemd)
-	return &Module{manager: manager, systemd: systemd}
+	return &Module{manager: manager, systemd: systemd, restartMinion: restartMinion}
 }
 
 // Funcs lists the execution functions. Those that need systemd exist only under it.
@@ -57,7 +59,7 @@ func (m *Module) Funcs() []fn.Func {
 
 // actionOptions are systemd's refinements of an action.
 type actionOptions struct {
-	NoBlock       *bool `salt:"no_block" doc:"Return once the action is queued. The default for stopping or restarting salt-minion."`
+	NoBlock       *bool `salt:"no_block" doc:"Return once the action is queued. The default for stopping salt-minion, whose restart by default waits for the job to return."`
 	Unmask        bool  `salt:"unmask" default:"False" doc:"Remove a mask first."`
 	UnmaskRuntime bool  `salt:"unmask_runtime" default:"False" doc:"Remove a runtime mask first."`
 }
@@ -91,6 +93,10 @@ func (m *Module) do(ctx context.Context, action initsys.Action, name string, opt
 	noBlock := initsys.UnitName(name) == "salt-minion.service" && (action == initsys.Stop || action == initsys.Restart)
 	if opts.NoBlock != nil {
 		noBlock = *opts.NoBlock
+	} else if noBlock && action == initsys.Restart && m.systemd != nil {
+		if up, _ := m.isUp(ctx, name, ""); up && m.restartMinion(ctx) == nil {
+			return true, nil
+		}
 	}
 	err := m.manager.Do(ctx, action, name, initsys.Options{NoBlock: noBlock})
 	refusal, refused := errors.AsType[*run.ExitError](err)
