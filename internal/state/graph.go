@@ -153,6 +153,7 @@ func (g *Graph) link(n *node, kind requisite, ahead [][2]*node, problems *Proble
 			problems.addf("Referenced state does not exist for requisite [%s: (%s: %s)] in state [%s] in SLS [%s]", kind, ref.kind, ref.name, c.Name, c.SLS)
 			return ahead
 		}
+		n.needs = slices.Grow(n.needs, len(targets))
 		for _, target := range targets {
 			if target.linked == (edge{n, kind}) {
 				continue
