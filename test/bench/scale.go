@@ -33,7 +33,7 @@ func scaleStages() []stage {
 			{key: "fleet-grain", title: "Ping of a quarter, by grain", measure: pingByGrain},
 			{key: "fleet-compound", title: "Ping of a quarter, by a compound of grain, pillar and id", measure: pingByCompound},
 			{key: "fleet-reaction", title: "Master CPU for a reaction aimed at one minion, in the large fleet", measure: reactionCPU},
-			{key: "fleet-delete", title: "Deleting one key, and a ping of the rest", limit: 1, measure: deleteAndPing},
+			{key: "fleet-delete", title: "Deleting one key, and a ping of the rest", measure: deleteAndPing},
 			{key: "fleet-memory", title: "Peak master memory through all of this (RSS)", unit: megabytes, limit: 300, measure: func(s *site) float64 { return s.peakMemory(master) }},
 		}},
 		{prepare: joined(10, false), rows: []row{

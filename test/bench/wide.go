@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,17 +20,20 @@ const wideLead = 10
 
 func wideStages() []stage {
 	stages := []stage{
-		{prepare: func(s *site) { check(s.Configure(minion)) }, rows: append(masterlessRows(), outputterRows()...)},
+		{prepare: prepareMasterless, rows: slices.Concat(masterlessRows(), outputterRows())},
 		{prepare: prepareWidePair, rows: append(apiRows(), pairRows()...)},
 		{prepare: joined(100, true), rows: fleetRows()},
 	}
+	stages = append(stages, communityStages()...)
 	for _, st := range stages {
 		for i := range st.rows {
 			st.rows[i].lead = wideLead
 		}
 	}
-	return stages
+	return append(stages, diskStage())
 }
+
+func prepareMasterless(s *site) { check(s.Configure(minion)) }
 
 func prepareWidePair(s *site) {
 	if s.python { // it would cut a large return short
@@ -47,6 +51,8 @@ func masterlessRows() []row {
 		{key: "local-states", title: "Masterless, 200 no-op templated states", grows: true, measure: noOpStates("salt-call", "--local")},
 		{key: "local-formula", title: "Masterless `state.show_sls` of a formula with 50 sites", grows: true, measure: formula},
 		{key: "local-replace", title: "Masterless `file.replace` in 50,000 lines", grows: true, measure: replaceLines},
+		{key: "local-diff", title: "Masterless `file.managed` that changes every tenth of 10,000 lines", grows: true, measure: manyChanges},
+		{key: "local-new", title: "Masterless, 200 new files", measure: newFiles},
 		{key: "keys", title: "`salt-key -L`, 1,000 keys", grows: true, measure: listKeys},
 	}
 }
@@ -134,6 +140,24 @@ func replaceLines(s *site) float64 {
 		s.write("lines.conf", text)
 		return s.printing("+port = 2222", 1, "salt-call", "--local", "file.replace", s.Path("lines.conf"), `pattern=^port = \d+`, "repl=port = 2222", "backup=False")
 	})
+}
+
+func manyChanges(s *site) float64 {
+	var before, after strings.Builder
+	for n := range 10_000 * s.size {
+		fmt.Fprintf(&before, "key%d = old\n", n)
+		fmt.Fprintf(&after, "key%d = %s\n", n, map[bool]string{true: "new", false: "old"}[n%10 == 0])
+	}
+	s.write("srv/salt/changed.conf", after.String())
+	return s.median(func() time.Duration {
+		s.write("changed.conf", before.String())
+		return s.printing("+key", 1000*s.size, "salt-call", "--local", "state.single", "file.managed", s.Path("changed.conf"), "source=salt://changed.conf")
+	})
+}
+
+func newFiles(s *site) float64 {
+	s.write("srv/salt/new.sls", "{% for n in range(200) %}\n@LAB@/new/{{ n }}:\n  file.managed: [contents: text, makedirs: True]\n{% endfor %}")
+	return s.printing("New file", 200, "salt-call", "--local", "state.apply", "new").Seconds()
 }
 
 func listKeys(s *site) float64 {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/pmezard/go-difflib/difflib"
 )
 
 // diffLines is Python's difflib.unified_diff, line by line.
@@ -33,37 +31,6 @@ func diffLines(before, after []string, from, to string) []string {
 		}
 	}
 	return out
-}
-
-// exactDiffLines bounds the input of Python's algorithm, whose time can grow with its square.
-const exactDiffLines = 20_000
-
-// hunks matches large inputs without their common start and end, and gives
-// what is still too large after that as one replacement.
-func hunks(before, after []string) [][]difflib.OpCode {
-	const contextLines = 3
-	if max(len(before), len(after)) <= exactDiffLines {
-		return difflib.NewMatcher(before, after).GetGroupedOpCodes(contextLines)
-	}
-	shorter, head, tail := min(len(before), len(after)), 0, 0
-	for head < shorter && before[head] == after[head] {
-		head++
-	}
-	for head+tail < shorter && before[len(before)-1-tail] == after[len(after)-1-tail] {
-		tail++
-	}
-	head, tail = max(head-contextLines, 0), max(tail-contextLines, 0)
-	before, after = before[head:len(before)-tail], after[head:len(after)-tail]
-	groups := [][]difflib.OpCode{{{Tag: 'r', I2: len(before), J2: len(after)}}}
-	if max(len(before), len(after)) <= exactDiffLines {
-		groups = difflib.NewMatcher(before, after).GetGroupedOpCodes(contextLines)
-	}
-	for _, group := range groups {
-		for i, op := range group {
-			group[i] = difflib.OpCode{Tag: op.Tag, I1: op.I1 + head, I2: op.I2 + head, J1: op.J1 + head, J2: op.J2 + head}
-		}
-	}
-	return groups
 }
 
 func lineRange(start, stop int) string {
