@@ -22,7 +22,7 @@ func apiRows() []row {
 
 func writeAPI(s *site) {
 	s.write("master/master.d/api.conf", fmt.Sprintf(`rest_cherrypy: {host: 127.0.0.1, port: %d, disable_ssl: True, webhook_disable_auth: True}
-netapi_enable_clients: [local]
+netapi_enable_clients: [local, local_async]
 sharedsecret: bench
 external_auth: {sharedsecret: {ops: ['.*']}}
 `, s.SparePort))

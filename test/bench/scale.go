@@ -32,6 +32,12 @@ func scaleStages() []stage {
 			{key: "fleet-ping", title: "Ping of all", limit: 1, measure: pingAll},
 			{key: "fleet-grain", title: "Ping of a quarter, by grain", measure: pingByGrain},
 			{key: "fleet-compound", title: "Ping of a quarter, by a compound of grain, pillar and id", measure: pingByCompound},
+			{key: "fleet-list", title: "Ping of all, by a list of their ids", measure: pingByList},
+			{key: "fleet-batch", title: "Ping of all, in batches of 10%", measure: func(s *site) float64 {
+				return command("\n    True", len(s.swarm.Minions), "salt", "--batch-size=10%", "*", "test.ping")(s)
+			}},
+			{key: "fleet-up", title: "`manage.up`", measure: func(s *site) float64 { return command("sim", len(s.swarm.Minions), "salt-run", "manage.up")(s) }},
+			{key: "fleet-lookup", title: "`jobs.lookup_jid` of all returns", measure: lookUpJob},
 			{key: "fleet-reaction", title: "Master CPU for a reaction aimed at one minion, in the large fleet", measure: reactionCPU},
 			{key: "fleet-delete", title: "Deleting one key, and a ping of the rest", measure: deleteAndPing},
 			{key: "fleet-memory", title: "Peak master memory through all of this (RSS)", unit: megabytes, limit: 300, measure: func(s *site) float64 { return s.peakMemory(master) }},
@@ -79,6 +85,14 @@ func (s *site) withRole(role string) (count int) {
 
 func pingByGrain(s *site) float64 {
 	return command("True", s.withRole("db"), "salt", "-G", "role:db", "test.ping")(s)
+}
+
+func pingByList(s *site) float64 {
+	var ids []string
+	for _, m := range s.swarm.Minions {
+		ids = append(ids, m.ID)
+	}
+	return command("True", len(ids), "salt", "-L", strings.Join(ids, ","), "test.ping")(s)
 }
 
 func pingByCompound(s *site) float64 {

@@ -63,6 +63,8 @@ func pairRows() []row {
 		{key: "grains", title: "`grains.items`", measure: command("saltversioninfo", 1, "salt", minion, "grains.items")},
 		{key: "call", title: "`salt-call test.ping` with a master", measure: command("True", 1, "salt-call", "test.ping")},
 		{key: "runner", title: "`salt-run manage.up`", measure: command(minion, 1, "salt-run", "manage.up")},
+		{key: "list-jobs", title: "`jobs.list_jobs` of 100 jobs", grows: true, measure: listJobs},
+		{key: "cp", title: "`salt-cp --chunked` of 5 MB", grows: true, measure: copyFile},
 		{key: "return", title: "A return of 5 MB", grows: true, measure: largeReturn},
 		{key: "file", title: "A new file of 100 MB through the master", grows: true, measure: largeFile},
 		{key: "recurse-first", title: "`file.recurse` of 1,000 new files", grows: true, measure: recurseFirst},
@@ -77,6 +79,7 @@ func fleetRows() []row {
 		{key: "target-grain", title: "Ping by grain, 100 stock minions", measure: pingByGrain},
 		{key: "target-compound", title: "Ping by compound target, 100 stock minions", measure: pingByCompound},
 		{key: "batch", title: "Ping in batches of 25, 100 stock minions", measure: command("\n    True", 100, "salt", "--batch-size=25", "*", "test.ping")},
+		{key: "accept", title: "`salt-key -A`, 200 keys", grows: true, measure: acceptKeys},
 		{key: "lookup", title: "`jobs.lookup_jid` of 100 returns", measure: lookUpJob},
 		{key: "cache-grains", title: "`cache.grains` of 100 minions", measure: command("osfinger", 100, "salt-run", "cache.grains", "tgt=*")},
 	}
@@ -164,6 +167,36 @@ func listKeys(s *site) float64 {
 	s.newSwarm(1000*s.size, false)
 	defer s.swarm.Close()
 	return command("sim", 1000*s.size, "salt-key", "-L")(s)
+}
+
+func acceptKeys(s *site) float64 {
+	key, count := must(os.ReadFile(filepath.Join(s.pkiDir(), "master.pub"))), 200*s.size
+	for n := range count {
+		check(os.WriteFile(filepath.Join(s.pkiDir(), "minions_pre", fmt.Sprintf("new%d-%d", s.size, n)), key, 0o644))
+	}
+	defer s.run("salt-key", "--yes", "--delete", "new*")
+	return s.printing(" accepted.", count, "salt-key", "--yes", "--accept-all").Seconds()
+}
+
+// listJobs makes its jobs through salt-api, which is the quickest way on both sides.
+func listJobs(s *site) float64 {
+	s.startAPI()
+	fun, count := map[int]string{1: "test.true", 10: "test.false"}[s.size], 100*s.size
+	returns := s.bus.expect(count, returnOf(fun))
+	for range count {
+		must(s.post("/run", `[{"client": "local_async", "tgt": "web1", "fun": "`+fun+`", `+apiLogin+`}]`))
+	}
+	returns.wait()
+	return command(fun, count, "salt-run", "jobs.list_jobs", "search_function="+fun)(s)
+}
+
+func copyFile(s *site) float64 {
+	content := make([]byte, s.size*5<<20)
+	must(rand.Read(content))
+	check(os.WriteFile(s.Path("sent"), content, 0o644))
+	took := s.printing("True", 1, "salt-cp", "--chunked", minion, s.Path("sent"), s.Path("received"))
+	require(digest(s.Path("sent")) == digest(s.Path("received")), "the copy differs from its source")
+	return took.Seconds()
 }
 
 func largeReturn(s *site) float64 {
