@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"brine/internal/value"
+	"brine/internal/proto"
 )
 
 // breed is which program a minion has shown itself to be since the master started.
@@ -59,9 +59,9 @@ func (m *Manager) resend(id string, job *Job) {
 func (m *Manager) Started(id string) {
 	for _, job := range m.owed(id, stock, sent) {
 		// Every Python minion hears a publish, and one that has restarted since would run the job again.
-		load := job.Load.Copy()
+		load := job.Load
 		if len(job.Minions) > 1 {
-			load.Update(value.DictOf("tgt", value.ListOf(id), "tgt_type", "list"))
+			load = proto.Narrowed(load, id)
 		}
 		m.enqueue(func() { m.publish(load, []string{id}, true) })
 	}

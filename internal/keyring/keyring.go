@@ -143,8 +143,27 @@ func (r Ring) Fingerprints(globs, hashType string) (*value.Dict, error) {
 	return all, nil
 }
 
-// Apply accepts, rejects or deletes one key, and reports whether that took access from its holder or another.
-func (r Ring) Apply(act string, state pki.State, id string) (revoked bool, err error) {
+// Apply accepts, rejects or deletes keys, and reports whether that took access from anyone.
+// It goes on past a key that fails, so that the master can hear of all that did change.
+func (r Ring) Apply(act string, groups []Group) (changed []string, revoked bool, failures []error) {
+	err := r.Batch(func(dir *pki.Dir) {
+		for _, g := range groups {
+			for _, id := range g.IDs {
+				if took, err := (Ring{dir}).applyOne(act, g.State, id); err != nil {
+					failures = append(failures, fmt.Errorf("Unable to %s the key for %s: %w", act, id, err))
+				} else {
+					changed, revoked = append(changed, id), revoked || took
+				}
+			}
+		}
+	})
+	if err != nil {
+		failures = append(failures, err)
+	}
+	return changed, revoked, failures
+}
+
+func (r Ring) applyOne(act string, state pki.State, id string) (revoked bool, err error) {
 	switch act {
 	case "accept":
 		text, err := r.Read(state, id)

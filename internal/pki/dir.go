@@ -39,6 +39,8 @@ type Dir struct {
 	Changed func(id string)
 
 	path string
+	// unsynced, unless nil, collects the directories that a Batch has changed.
+	unsynced map[string]bool
 
 	mu       sync.Mutex
 	listings map[State]listing
@@ -173,7 +175,7 @@ func (d *Dir) Move(id string, from, to State) error {
 	if err := os.Rename(source, filepath.Join(dir, id)); err != nil {
 		return err
 	}
-	return atomicfile.SyncDir(dir)
+	return d.sync(dir)
 }
 
 // Delete removes id's key from a state. A missing key is fs.ErrNotExist.
@@ -186,7 +188,26 @@ func (d *Dir) Delete(state State, id string) error {
 	if err := os.Remove(path); err != nil {
 		return err
 	}
-	return atomicfile.SyncDir(filepath.Dir(path))
+	return d.sync(filepath.Dir(path))
+}
+
+func (d *Dir) sync(dir string) error {
+	if d.unsynced == nil {
+		return atomicfile.SyncDir(dir)
+	}
+	d.unsynced[dir] = true
+	return nil
+}
+
+// Batch lets change move and delete many keys, and then waits for the disk once.
+func (d *Dir) Batch(change func(*Dir)) (err error) {
+	batch := NewDir(d.path)
+	batch.Changed, batch.unsynced = d.Changed, map[string]bool{}
+	change(batch)
+	for dir := range batch.unsynced {
+		err = errors.Join(err, atomicfile.SyncDir(dir))
+	}
+	return err
 }
 
 func (d *Dir) changed(id string) {

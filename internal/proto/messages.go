@@ -100,3 +100,10 @@ func BareEventLoad(id, tag string, data *value.Dict) *value.Dict {
 	event := value.DictOf("tag", tag, "data", data)
 	return value.DictOf("id", id, "cmd", CmdEvent, "pretag", nil, "events", value.ListOf(event))
 }
+
+// Narrowed returns a copy of a job's load whose target is one minion.
+func Narrowed(load *value.Dict, id string) *value.Dict {
+	narrowed := load.Copy()
+	narrowed.Update(value.DictOf("tgt", value.ListOf(id), "tgt_type", "list"))
+	return narrowed
+}

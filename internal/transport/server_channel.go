@@ -192,6 +192,9 @@ func (s *Server) deliver(ctx context.Context, link *minionLink, body []byte) err
 	return s.handler.Deliver(ctx, link.credential.ID, batch)
 }
 
+// longTarget is the size in bytes past which a Brine minion is sent only its own part of a target.
+const longTarget = 1024
+
 // Publish sends a job. Each Brine minion among the recipients gets it directly.
 // It is broadcast as well unless no Python minion can be concerned, which is
 // sure only when the target depends on ids alone. load is not changed.
@@ -201,7 +204,12 @@ func (s *Server) Publish(load *value.Dict, recipients []string, byID bool) error
 		return err
 	}
 	stock := !byID
+	// With the whole of a long list in every copy, the cost would grow with the square of the fleet.
+	narrow := byID && len(codec.Pack(load.Get("tgt"))) > longTarget
 	for _, id := range recipients {
+		if narrow {
+			job.body = codec.Pack(proto.Narrowed(load, id))
+		}
 		if sent, brine := s.sendJob(id, job); !sent && !brine {
 			stock = true
 		}

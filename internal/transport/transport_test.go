@@ -122,3 +122,20 @@ func TestUplinkWaitsForAcceptanceAndFailsOver(t *testing.T) {
 		t.Errorf("rejected by every master, it ended with %v", err)
 	}
 }
+
+func TestALongListOfIDsIsNotCopiedToEachOfThem(t *testing.T) {
+	r, targets := newRig(t), make(chan string, 2)
+	session, err := r.dialer("web0", false).Dial(t.Context(), r.Addr().String(), func(_ Session, job *value.Dict) { targets <- value.Repr(job.Get("tgt")) })
+	must(t, err)
+	defer session.Close()
+	var ids []string
+	for n := range 1000 {
+		ids = append(ids, fmt.Sprint("web", n))
+	}
+	for count, want := range map[int]string{2: "['web0', 'web1']", 1000: "['web0']"} {
+		must(t, r.Publish(value.DictOf("tgt", ids[:count], "tgt_type", "list"), ids[:count], true))
+		if got := receive(t, targets); got != want {
+			t.Errorf("of %d ids, the minion got %.100s", count, got)
+		}
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,19 +128,10 @@ func sources(opposite pki.State, withOpposite, withDenied bool) []pki.State {
 
 // change goes on past a key that fails, and returns where the selected keys stand afterwards.
 func (m *Module) change(ctx context.Context, call fn.Call, act string, match selector, from []pki.State) (*value.Dict, error) {
-	groups, failures := match.find(m.Keys, from, false)
-	done := client.KeyChange{Act: act}
-	for _, g := range groups {
-		for _, id := range g.IDs {
-			revoked, err := m.Keys.Apply(act, g.State, id)
-			if err != nil {
-				failures = errors.Join(failures, fmt.Errorf("unable to %s the key for %s: %w", act, id, err))
-				continue
-			}
-			done.IDs, done.Rotate = append(done.IDs, id), done.Rotate || revoked
-		}
-	}
-	if err := errors.Join(failures, m.KeysChanged(ctx, done, journal.Cause{JID: call.JID})); err != nil {
+	groups, unread := match.find(m.Keys, from, false)
+	changed, revoked, failures := m.Keys.Apply(act, groups)
+	untold := m.KeysChanged(ctx, client.KeyChange{Act: act, IDs: changed, Rotate: revoked}, journal.Cause{JID: call.JID})
+	if err := errors.Join(append(failures, unread, untold)...); err != nil {
 		return nil, err
 	}
 	return m.globMatch(ctx, call, matchArgs{match})

@@ -80,25 +80,20 @@ func (k *command) carryOut(ctx context.Context, globs string, c change) error {
 	return nil
 }
 
-// applyAll goes on past a key that fails, so that the master hears of all that did change.
 func (k *command) applyAll(groups []keyring.Group, c change) (report client.KeyChange, failed bool) {
-	report = client.KeyChange{Act: c.act, PreserveCache: k.preserveMinions || value.Truth(k.Config.Opts.Get("preserve_minion_cache"))}
-	for _, g := range groups {
-		for _, id := range g.IDs {
-			revoked, err := k.ring.Apply(c.act, g.State, id)
-			if err != nil {
-				k.PrintErrf("Unable to %s the key for %s: %v\n", c.act, k.Disarm(id), err)
-				failed = true
-				continue
-			}
-			report.IDs = append(report.IDs, id)
-			report.Rotate = report.Rotate || revoked && k.Config.RotateAESKey
-			if !k.quiet {
-				k.Linef("Key for minion %s %s.", k.Disarm(id), c.done)
-			}
+	changed, revoked, failures := k.ring.Apply(c.act, groups)
+	for _, failure := range failures {
+		k.PrintErrln(k.Disarm(failure.Error()))
+	}
+	for _, id := range changed {
+		if !k.quiet {
+			k.Linef("Key for minion %s %s.", k.Disarm(id), c.done)
 		}
 	}
-	return report, failed
+	return client.KeyChange{
+		Act: c.act, IDs: changed, Rotate: revoked && k.Config.RotateAESKey,
+		PreserveCache: k.preserveMinions || value.Truth(k.Config.Opts.Get("preserve_minion_cache")),
+	}, len(failures) > 0
 }
 
 // describe names the states in which nothing matched, in Salt's words.
