@@ -63,7 +63,7 @@ FUZZTIME ?= 10s
 fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz\w*' internal | while IFS=': ' read -r file _ name; do \
 		echo "$$file: $$name"; \
-		$(GO) test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) ./$${file%/*} || exit; \
+		$(GO) test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./$${file%/*} || exit; \
 	done
 
 # bench fills one table of docs/performance.md: make bench GROUP=wide ROWS=recurse

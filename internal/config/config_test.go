@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -86,5 +87,28 @@ func TestAGuessedIDIsKept(t *testing.T) {
 	}
 	if again, err := LoadMinion(dir, nil); err != nil || again.ID != "renamed-since" {
 		t.Errorf("the id is %q, %v", again.ID, err)
+	}
+}
+
+func TestNoOptionWithAFieldIsAlsoListedAsLacking(t *testing.T) {
+	for word := range strings.FieldsSeq(restricting + unsupported + pythonTuning) {
+		if isOption(word) {
+			t.Errorf("%s has a field", word)
+		}
+	}
+}
+
+func TestAReloadThatCannotListTheDropInsFails(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("root can list any directory")
+	}
+	dir := dirWith(t, map[string]string{"master.d/reactor.conf": "reactor: [a: [a.sls]]"})
+	cfg, err := LoadMaster(dir, nil)
+	if err := errors.Join(err, os.Chmod(dir+"/master.d", 0o100)); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.Chmod(dir+"/master.d", 0o700) }()
+	if _, err := cfg.Reload(); !errors.Is(err, os.ErrPermission) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"reflect"
+	"strings"
 
 	"brine/internal/bind"
 	"brine/internal/value"
@@ -51,10 +52,31 @@ func loadMinion(dir string, flags *value.Dict, tolerant bool) (*Minion, error) {
 }
 
 // Reload reads the same files again, with the same flags.
-func (m *Master) Reload() (*Master, error) { return LoadMaster(m.Dir, m.flags) }
+func (m *Master) Reload() (*Master, error) {
+	if err := m.checkListable(); err != nil {
+		return nil, err
+	}
+	return LoadMaster(m.Dir, m.flags)
+}
+
+// checkListable is for a daemon that has given up root since it read its files: a glob finds nothing in a closed directory.
+func (c *Common) checkListable() error {
+	for _, source := range c.Sources {
+		if !strings.ContainsAny(filepath.Base(source), "*?[") {
+			continue
+		}
+		if _, err := os.ReadDir(filepath.Dir(source)); errors.Is(err, os.ErrPermission) {
+			return err
+		}
+	}
+	return nil
+}
 
 // Reload reads the same files again, with the same flags. The id does not change.
 func (m *Minion) Reload() (*Minion, error) {
+	if err := m.checkListable(); err != nil {
+		return nil, err
+	}
 	flags := m.flags.Copy()
 	flags.Set("id", m.ID)
 	return LoadMinion(m.Dir, flags)

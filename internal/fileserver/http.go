@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -62,6 +63,9 @@ func (c *Client) fetchHTTP(ctx context.Context, source string, opts FetchOptions
 	}
 	// Synced, because a copy with an ETag or skip_verify is trusted without a hash.
 	if err := pending.Sync(); err != nil {
+		return "", err
+	}
+	if err := os.Remove(path + ".etag"); err != nil && !errors.Is(err, fs.ErrNotExist) { // it is of the old content
 		return "", err
 	}
 	if err := pending.Commit(); err != nil || !opts.UseETag {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"brine/internal/client"
 	"brine/internal/journal"
 	"brine/internal/pki"
@@ -24,6 +26,9 @@ func (m *Master) keysChanged(ctx context.Context, change client.KeyChange, cause
 		}
 	}
 	g := &journal.Group{}
+	const sharingASync = 128
+	var forgetting errgroup.Group
+	forgetting.SetLimit(sharingASync)
 	for _, id := range change.IDs {
 		data := value.DictOf("result", true, "act", change.Act, "id", id)
 		if state, moved := map[string]pki.State{"accept": pki.Accepted, "reject": pki.Rejected}[change.Act]; moved {
@@ -40,10 +45,11 @@ func (m *Master) keysChanged(ctx context.Context, change client.KeyChange, cause
 			}
 		}
 		if change.Act != "accept" && !change.PreserveCache && !m.cfg.PreserveMinionCache && !m.inventory.Accepted(id) {
-			if err := m.inventory.Forget(ctx, id); err != nil {
-				return fmt.Errorf("clearing the data of %s: %w", id, err)
-			}
+			forgetting.Go(func() error { return m.inventory.Forget(ctx, id) })
 		}
+	}
+	if err := forgetting.Wait(); err != nil {
+		return fmt.Errorf("clearing a minion's data: %w", err)
 	}
 	return m.store.Commit(ctx, g)
 }

@@ -9,6 +9,7 @@ import (
 
 	"brine/internal/config"
 	"brine/internal/fn"
+	coregrains "brine/internal/host/grains"
 	"brine/internal/pattern"
 	"brine/internal/value"
 )
@@ -142,7 +143,9 @@ func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 		}
 		configured = fresh.Grains
 	}
-	grains := n.coreGrains(ctx)
+	grains := coregrains.Collect(ctx, coregrains.Options{
+		ID: n.Config.ID, Master: n.Config.Opts.Get("master"), AppendDomain: n.Config.AppendDomain, FQDNs: n.Config.FQDNsGrain,
+	})
 	n.Site.Load()
 	layers := append(n.Site.Grains(ctx, grains), static)
 	for _, collected := range append([]*value.Dict{grains}, layers...) {

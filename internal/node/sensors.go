@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,7 +12,6 @@ import (
 	"brine/internal/beacon"
 	"brine/internal/fn"
 	"brine/internal/host/fswatch"
-	"brine/internal/host/grains"
 	"brine/internal/mod/beacons"
 	"brine/internal/mod/disk"
 	"brine/internal/mod/network"
@@ -40,8 +38,6 @@ type sensorParts struct {
 	daemon Sensors
 	// rereading keeps an older reading of the files from replacing a newer one.
 	rereading sync.Mutex
-	// namesPending is set if the first grains went without an answer from DNS.
-	namesPending atomic.Bool
 }
 
 func (n *Node) wireSensors() {
@@ -105,14 +101,6 @@ func (n *Node) RunSensors(ctx context.Context, daemon Sensors) error {
 		}
 		return nil
 	})
-	if n.namesPending.Load() {
-		group.Go(func() error {
-			if err := n.catchUpOnNames(ctx); err != nil && ctx.Err() == nil {
-				n.Log.Warn("Grains may lack the names from DNS", "err", err)
-			}
-			return nil
-		})
-	}
 	if minutes := n.Config.GrainsRefreshEvery; minutes > 0 {
 		group.Go(func() error {
 			return n.refreshGrainsEvery(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second))
@@ -180,29 +168,4 @@ func (b beaconFunctions) Has(name string) bool {
 func (b beaconFunctions) Call(ctx context.Context, name string, args []any, kwargs *value.Dict) (any, error) {
 	result, err := b.node.Funcs.Call(ctx, b.node.NewCall("", ""), name, args, kwargs)
 	return result.Value, err
-}
-
-// startingLookups is all that a starting minion waits for DNS. A slower answer is taken in by catchUpOnNames.
-const startingLookups = 10 * time.Millisecond
-
-func (n *Node) catchUpOnNames(ctx context.Context) error {
-	before := n.Grains()
-	if err := n.RefreshGrains(ctx); err != nil || value.Equal(before, n.Grains()) {
-		return err
-	}
-	return n.RefreshPillar(ctx)
-}
-
-func (n *Node) coreGrains(ctx context.Context) *value.Dict {
-	if startingDaemon := n.Link != nil && n.Daemon == nil && n.Grains() == nil; startingDaemon {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, startingLookups)
-		defer func() {
-			n.namesPending.Store(ctx.Err() != nil)
-			cancel()
-		}()
-	}
-	return grains.Collect(ctx, grains.Options{
-		ID: n.Config.ID, Master: n.Config.Opts.Get("master"), AppendDomain: n.Config.AppendDomain, FQDNs: n.Config.FQDNsGrain,
-	})
 }

@@ -3,10 +3,8 @@ package run
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"strings"
 
@@ -17,6 +15,7 @@ import (
 	"brine/internal/eventsock"
 	"brine/internal/fn"
 	"brine/internal/pattern"
+	"brine/internal/proto"
 	"brine/internal/unixsock"
 )
 
@@ -107,8 +106,7 @@ func (r *command) followMinion(ctx context.Context, s remote.Session, sockDir st
 	if err != nil {
 		return err
 	}
-	sum := sha256.Sum256([]byte(cfg.ID))
-	conn, err := unixsock.Dial(ctx, filepath.Join(cmp.Or(sockDir, cfg.SockDir), fmt.Sprintf("minion_event_%x_pub.ipc", sum[:5])))
+	conn, err := unixsock.Dial(ctx, proto.MinionSocket(cmp.Or(sockDir, cfg.SockDir), cfg.ID, "pub"))
 	if err != nil {
 		return fmt.Errorf("the minion's event socket: %w", err)
 	}

@@ -13,11 +13,12 @@ import (
 	"brine/internal/value"
 )
 
-type fakeResolver struct{ hang bool }
+type fakeResolver struct{ delay time.Duration }
 
 func (r fakeResolver) wait(ctx context.Context) error {
-	if r.hang {
-		<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-time.After(r.delay):
 	}
 	return ctx.Err()
 }
@@ -104,10 +105,12 @@ func TestMachine(t *testing.T) {
 func TestSilentDNSCostsOneTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
-		grains := Collect(t.Context(), Options{FQDNs: true, Resolver: fakeResolver{hang: true}})
+		grains := Collect(t.Context(), Options{FQDNs: true, Resolver: fakeResolver{delay: time.Hour}})
 		if took := time.Since(start); took != lookupTimeout || grains.Text("fqdn") != grains.Text("nodename") {
 			t.Errorf("took %v, fqdn %q", took, grains.Text("fqdn"))
 		}
+		const pastADeadServer = 5 * time.Second
+		expect(t, Collect(t.Context(), Options{Resolver: fakeResolver{pastADeadServer}}), "['web1.example.com', ['192.0.2.7']]", "fqdn", "fqdn_ip4")
 	})
 }
 

@@ -13,8 +13,12 @@ import (
 	"brine/internal/value"
 )
 
-// lookupTimeout bounds all name look-ups of one collection together.
-const lookupTimeout = time.Second
+const (
+	// lookupTimeout bounds the look-ups of the host's own name. It outlasts two dead name servers, as states rely on fqdn.
+	lookupTimeout = 12 * time.Second
+	// reverseTimeout bounds those for fqdns, which often get no answer on a private network.
+	reverseTimeout = time.Second
+)
 
 func (c collector) network(ctx context.Context) {
 	interfaces, _ := netif.Interfaces() // a sandbox may forbid netlink: then there are no addresses to report
@@ -85,6 +89,8 @@ func (c collector) names(ctx context.Context, interfaces []netif.Interface) {
 	c.Set("fqdn_ip6", v6)
 	c.Set("fqdns", value.NewList(0))
 	if c.FQDNs {
+		ctx, cancel := context.WithTimeout(ctx, reverseTimeout)
+		defer cancel()
 		c.Set("fqdns", netif.FQDNs(ctx, c.Resolver, interfaces))
 	}
 }
