@@ -3,6 +3,7 @@ package fault
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,6 +32,30 @@ func (r *rig) flood(tag string, count int, text string) {
 		})
 	}
 	senders.Wait()
+}
+
+// The flood is three times what the store may hold.
+func TestAFloodLeavesWhatOthersStored(t *testing.T) {
+	r := newRig(t, "master/master.d/size.conf", "store_size: 3145728").start(master, web, "db")
+	r.succeeds("True", "salt", "db", "event.send", "early")
+	r.flood("bulk", 300, strings.Repeat("x", 32<<10))
+	r.eventually(`\Abulk\t.*"n": [1-9]\d\d+\b`, "salt-run", "state.event", "bulk", "since=1h", "count=1")
+	r.succeeds(`\Aearly\t`, "salt-run", "state.event", "*early", "since=1h", "count=1")
+	r.succeeds(`event\.send.*Result:\s+-+\s+db:`, "salt-run", "jobs.last_run", "target=db")
+}
+
+// The flood is more than the reactor keeps in memory, and its reactions cannot be rendered while the gate is there.
+func TestABacklogOfReactionsDelaysNoOtherSender(t *testing.T) {
+	const count = 600
+	r := newRig(t, "master/master.d/bulk.conf", "reactor: [bulk: [salt://bulk.sls]]", "srv/salt/bulk.sls",
+		"{% if salt['file.file_exists']('@WORK@/gate') %}{% do salt['cmd.shell']('while test -e @WORK@/gate; do sleep 0.1; done') %}{% endif %}\n"+
+			"echo: {local.test.echo: [tgt: db, arg: [{{ data.data.n }}]]}").start(master, web, "db")
+	r.write("gate", "")
+	r.flood("bulk", count, strings.Repeat("x", 32<<10))
+	r.succeeds("True", "salt", "db", "event.send", "note", "n=7")
+	r.holds("notes", "^7$")
+	r.must(os.Remove(r.lab.Path("gate")))
+	r.must(harness.Until("every reaction", func() bool { return strings.Count(r.read("events.log"), "/ret/db\t") == 1+count }))
 }
 
 // More is sent than the master keeps in memory for a listener.
