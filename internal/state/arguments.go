@@ -88,7 +88,8 @@ func lacking(call fn.Call, c *Chunk, key string, val any) bool {
 	case slices.Contains(lackedKeywords, key):
 		return value.Truth(val)
 	case key == "runas":
-		return value.Truth(val) && value.Str(val) != call.Grains.Text("username") && !slices.Contains(commandless, c.State)
+		starts := !slices.Contains(commandless, c.State) || c.Function() == "file.patch"
+		return starts && value.Truth(val) && value.Str(val) != call.Grains.Text("username")
 	}
 	return false
 }

@@ -114,7 +114,7 @@ func (r *run) invoke(ctx context.Context, call fn.Call, f Func, inv invocation) 
 	}
 	kwargs, warnings, err := r.arguments(call, f, inv)
 	if err == nil {
-		err = r.fillSlots(ctx, call, kwargs)
+		err = r.fillSlots(ctx, call, c, kwargs)
 	}
 	if err != nil {
 		return nil, err

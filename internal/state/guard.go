@@ -44,7 +44,7 @@ func (r *run) allHold(ctx context.Context, call fn.Call, c *Chunk, key string, c
 	for _, condition := range conditions {
 		switch condition := condition.(type) {
 		case *value.Dict:
-			holds, err = r.functionHolds(ctx, call, condition)
+			holds, err = r.functionHolds(ctx, call, c, condition)
 		case string:
 			if strings.TrimSpace(condition) == "" {
 				return false, errors.New("the command is empty")
@@ -92,9 +92,9 @@ func (r *run) succeeds(ctx context.Context, call fn.Call, command string, option
 }
 
 // functionHolds calls a condition of the form {fun: name, args: [...], get_return: key, keyword: value}.
-func (r *run) functionHolds(ctx context.Context, call fn.Call, condition *value.Dict) (bool, error) {
+func (r *run) functionHolds(ctx context.Context, call fn.Call, c *Chunk, condition *value.Dict) (bool, error) {
 	kwargs := condition.Copy()
-	if err := r.fillSlots(ctx, call, kwargs); err != nil {
+	if err := r.fillSlots(ctx, call, c, kwargs); err != nil {
 		return false, err
 	}
 	name, named := kwargs.Delete("fun")
@@ -106,11 +106,21 @@ func (r *run) functionHolds(ctx context.Context, call fn.Call, condition *value.
 		args = listed(given)
 	}
 	path, _ := kwargs.Delete("get_return")
-	returned, err := r.Funcs.Call(ctx, call, value.Str(name), args, kwargs)
+	returned, err := r.callFor(ctx, call, c, value.Str(name), args, kwargs)
 	if value.Truth(path) {
 		returned.Value, _ = value.Traverse(returned.Value, value.Str(path), "")
 	}
 	return returned.Retcode == 0 && value.Truth(returned.Value), err
+}
+
+// callFor calls an execution function for a chunk, as the chunk's runas if the function can take one.
+func (r *run) callFor(ctx context.Context, call fn.Call, c *Chunk, name string, args []any, kwargs *value.Dict) (fn.Result, error) {
+	if user := c.Low.Get("runas"); value.Truth(user) && !kwargs.Has("runas") {
+		if f, known := r.Funcs.Lookup(name); known && f.Signature().Has("runas") {
+			kwargs.Set("runas", user)
+		}
+	}
+	return r.Funcs.Call(ctx, call, name, args, kwargs)
 }
 
 func created(paths any) (exist bool, comment string) {
@@ -132,7 +142,7 @@ func (r *run) checkCmd(ctx context.Context, call fn.Call, c *Chunk, res *result)
 		return nil
 	}
 	for _, command := range listed(commands) {
-		passed, err := r.succeeds(ctx, call, value.Str(command), value.NewDict(2))
+		passed, err := r.succeeds(ctx, call, value.Str(command), value.DictOf("runas", c.Low.Get("runas")))
 		if err != nil {
 			return fmt.Errorf("check_cmd: %w", err)
 		}

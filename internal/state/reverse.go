@@ -26,6 +26,7 @@ func (e *editor) reverse(disabled []string) {
 			}
 		}
 	}
+	e.problems = slices.Compact(e.problems) // several requisites of a state often name the same missing one
 	for _, edit := range edits {
 		layOver(e.declaration(edit.at), edit.item)
 	}

@@ -20,13 +20,13 @@ type slot struct {
 }
 
 // fillSlots replaces the slots among a state's arguments, without changing the containers that held them.
-func (r *run) fillSlots(ctx context.Context, call fn.Call, kwargs *value.Dict) (err error) {
+func (r *run) fillSlots(ctx context.Context, call fn.Call, c *Chunk, kwargs *value.Dict) (err error) {
 	fill := func(text string) any {
 		if err != nil {
 			return text
 		}
 		var filled any
-		filled, err = r.evaluate(ctx, call, text)
+		filled, err = r.evaluate(ctx, call, c, text)
 		return filled
 	}
 	for key, val := range kwargs.Named() {
@@ -81,14 +81,13 @@ func replaceSlots(v any, fill func(string) any) any {
 	return v
 }
 
-func (r *run) evaluate(ctx context.Context, call fn.Call, text string) (any, error) {
+func (r *run) evaluate(ctx context.Context, call fn.Call, c *Chunk, text string) (any, error) {
 	s, ok := parseSlot(text)
-	f, known := r.Funcs.Lookup(s.function)
-	if !ok || !known {
+	if _, known := r.Funcs.Lookup(s.function); !ok || !known {
 		r.Log.Warn("A malformed slot stays text; the form is __slot__:salt:module.function(arguments)", "fun", s.function)
 		return text, nil
 	}
-	returned, err := f.Call(ctx, call, s.args, s.kwargs)
+	returned, err := r.callFor(ctx, call, c, s.function, s.args, s.kwargs)
 	if err != nil {
 		return nil, fmt.Errorf("slot %s: %w", s.function, err)
 	}

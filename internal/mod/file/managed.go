@@ -21,6 +21,7 @@ type writing struct {
 	ShowChanges    bool     `salt:"show_changes" default:"True" doc:"Put a diff in the changes."`
 	Create         bool     `salt:"create" default:"True" doc:"False leaves a missing file missing."`
 	CheckCmd       []string `salt:"check_cmd" doc:"A command that must accept the new file, whose path is appended."`
+	Runas          string   `salt:"runas" doc:"The user that check_cmd runs as."`
 	TmpDir         string   `salt:"tmp_dir" doc:"Where the file for check_cmd is written."`
 	TmpExt         string   `salt:"tmp_ext" doc:"The suffix of the file for check_cmd."`
 	Encoding       Encoding `salt:"encoding" doc:"The encoding in which contents are written."`

@@ -31,6 +31,7 @@ type recurseArgs struct {
 	ForceSymlinks bool     `salt:"force_symlinks" doc:"Replace what is in the way of a link."`
 	Merge         bool     `salt:"merge" doc:"Use every source, the first winning."`
 	CheckCmd      any      `salt:"check_cmd" doc:"A command that must accept each new file."`
+	Runas         string   `salt:"runas" doc:"The user that check_cmd runs as."`
 	// Extra goes to the file.managed of each file.
 	Extra *value.Dict `salt:",kwargs" doc:"Arguments of file.managed, such as template, context, defaults, replace and backup."`
 }
@@ -158,7 +159,7 @@ func (r *copier) copyFiles(ctx context.Context) error {
 	if err := bind.Args(&each, nil, given); err != nil {
 		return err
 	}
-	each.Ownership, each.Mode = r.args.Ownership, r.args.FileMode
+	each.Ownership, each.Mode, each.Runas = r.args.Ownership, r.args.FileMode, r.args.Runas
 	paths := slices.Sorted(maps.Keys(r.files))
 	results, batched := make([]state.Done, len(paths)), len(paths) >= batchFrom
 	workers := recurseWorkers

@@ -13,6 +13,7 @@ import (
 	"brine/internal/fn"
 	"brine/internal/host/atomicfile"
 	"brine/internal/host/run"
+	"brine/internal/host/user"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -269,7 +270,7 @@ func put(path string, c *content, opts atomicfile.Options) (*syscall.Stat_t, err
 	return statOf(first), pending.Commit()
 }
 
-// runCheck shows check_cmd a copy of the new file that only its owner can read.
+// runCheck shows check_cmd a copy of the new file that only its owner can read, or else only the user of runas.
 func (w *write) runCheck(ctx context.Context) error {
 	commands := slices.DeleteFunc(slices.Clone(w.CheckCmd), func(command string) bool { return strings.TrimSpace(command) == "" })
 	if len(commands) == 0 {
@@ -281,6 +282,10 @@ func (w *write) runCheck(ctx context.Context) error {
 	}
 	defer os.Remove(temp.Name())
 	opts := w.perms.with(modeOf(0o600 | w.perms.mode.bits&0o100)).options()
+	if w.Runas != "" {
+		checker, _ := user.Lookup(ctx, w.Runas) // user.As reports one that does not exist
+		opts.UID = &checker.UID
+	}
 	opts.NoSync = true
 	_, err = put(temp.Name(), cmp.Or(w.content, &content{}), opts)
 	if err = cmp.Or(temp.Close(), err); err != nil {
@@ -291,7 +296,11 @@ func (w *write) runCheck(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("Unable to check_cmd file: %w", err)
 		}
-		result, err := run.Cmd{Argv: append(argv, temp.Name())}.Run(ctx)
+		cmd, err := user.As(ctx, w.Runas, run.Cmd{Argv: append(argv, temp.Name())})
+		if err != nil {
+			return fmt.Errorf("Unable to check_cmd file: %w", err)
+		}
+		result, err := cmd.Run(ctx)
 		if err != nil {
 			return fmt.Errorf("check_cmd execution failed\n%w", err)
 		}
