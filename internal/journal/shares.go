@@ -3,6 +3,7 @@ package journal
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"brine/internal/bind"
@@ -32,8 +33,11 @@ type stretch struct {
 	Weight int64  `salt:"weight"`
 }
 
-// shares belongs to the goroutine that writes. The master's events that nothing has caused,
-// such as sign-ins and webhooks, count as those of one sender.
+// provoked are the tags of the master's events that minions and strangers can cause at will.
+// Together they count as one sender's, whose name is empty. Its other events have no share.
+var provoked = [...]string{"salt/auth", "salt/presence/", "minion/refresh/", "resource/refresh/"}
+
+// shares belongs to the goroutine that writes.
 type shares struct {
 	maxSize int64
 	// open holds each sender's newest events. closed holds those before, oldest first, and is stored.
@@ -58,7 +62,7 @@ func (s *shares) load(j *Journal) error {
 
 func (s *shares) count(events []*Event) {
 	for _, e := range events {
-		if e.Sender == "" && e.Cause != (Cause{}) {
+		if e.Sender == "" && !slices.ContainsFunc(provoked[:], func(prefix string) bool { return strings.HasPrefix(e.Tag, prefix) }) {
 			continue
 		}
 		current := s.open[e.Sender]
@@ -90,11 +94,8 @@ func (s *shares) greediest() (sender string, found bool) {
 	return sender, found
 }
 
-const (
-	sent = `SELECT seq FROM events WHERE seq BETWEEN ?1 AND ?2 AND sender = ?3
-		AND (sender != '' OR cause_jid IS NULL AND cause_event IS NULL)`
-	withSent = "WITH sent AS (" + sent + ") "
-)
+var withSent = `WITH sent AS (SELECT seq FROM events WHERE seq BETWEEN ?1 AND ?2 AND sender = ?3
+	AND (sender != '' OR tag GLOB '` + strings.Join(provoked[:], "*' OR tag GLOB '") + "*')) "
 
 // reclaiming removes a sender's events with the reactions to them, and the jobs of which nobody else has an event.
 var reclaiming = [...]string{

@@ -45,18 +45,19 @@ func TestAFloodPushesOutOnlyItsOwn(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			j := opened(t, Options{MaxSize: 1 << 20})
-			quiet := &Group{Events: []*Event{from("quiet", "x", Cause{}), from("", "new", Cause{JID: "quiet"})}, Jobs: []*Job{{JID: "quiet", Cause: Cause{Event: 1}}}}
+			j := opened(t, Options{MaxSize: 1 << 19})
+			quiet := &Group{Events: []*Event{from("quiet", "x", Cause{}), from("", "salt/netapi/hook", Cause{})}, Jobs: []*Job{{JID: "quiet", Cause: Cause{Event: 1}}}}
+			quiet.Events = append(quiet.Events, from("", "new", Cause{JID: "quiet"}))
 			quiet.Put(HistoryBucket, HistoryPrefix(1)+"0000", true, time.Now().Add(time.Hour))
 			apply(t, j, quiet)
 			began := time.Now()
 			time.Sleep(time.Millisecond)
-			for round := range 60 {
+			for round := range 30 {
 				g := &Group{}
 				for i := range 10 {
 					flood(g, fmt.Sprint(round, "-", i), j.Head()+int64(len(g.Events))+1)
 				}
-				if apply(t, j, g); round%20 == 19 {
+				if apply(t, j, g); round%10 == 9 {
 					must(t, j.Close())
 					j = opened(t, j.opts)
 				}
@@ -66,13 +67,13 @@ func TestAFloodPushesOutOnlyItsOwn(t *testing.T) {
 			events := all(t, j.Events(0))
 			job, _ := j.Job("quiet")
 			history, _ := j.Get(HistoryBucket, HistoryPrefix(1)+"0000")
-			if events[0].Seq != 1 || events[1].Seq != 2 || job == nil || history == nil {
+			if events[2].Seq != 3 || job == nil || history == nil {
 				t.Errorf("the first event is %d, the job %v, the history %v", events[0].Seq, job, history)
 			}
-			if used > j.opts.MaxSize || used < j.opts.MaxSize/2 || events[2].Seq == 3 || events[len(events)-1].Seq != j.Head() {
-				t.Errorf("%d bytes are in use, by events %d to %d", used, events[2].Seq, events[len(events)-1].Seq)
+			if used > j.opts.MaxSize || used < j.opts.MaxSize/2 || events[3].Seq == 4 || events[len(events)-1].Seq != j.Head() {
+				t.Errorf("%d bytes are in use, by events %d to %d", used, events[3].Seq, events[len(events)-1].Seq)
 			}
-			if before, err := j.Before(began); err != nil || before < 2 || before >= events[2].Seq {
+			if before, err := j.Before(began); err != nil || before < 3 || before >= events[3].Seq {
 				t.Errorf("the flood begins after %d: %v", before, err)
 			}
 		})
