@@ -57,6 +57,9 @@ type Handler struct {
 
 // Watch follows the targets until ctx ends.
 func Watch(ctx context.Context, targets []Target, handler Handler) error {
+	if !identify("/").exists() { // every target would seem to be missing
+		return errors.New("watching files needs the system call statx, of Linux 4.11 or later")
+	}
 	var lostSince time.Time
 	for ctx.Err() == nil {
 		var mask uint32
