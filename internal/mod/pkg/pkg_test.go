@@ -58,3 +58,18 @@ func TestRepositoryWithItsOwnKey(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatCrossesTheNetworkInTheClearIsRefusedByDefault(t *testing.T) {
+	for address, refused := range map[string]bool{
+		"http://apt.example.com/key": true, " HTTP://192.0.2.1/key": true, "http://127.0.0.1.example.com/key": true,
+		"https://apt.example.com/key": false, "http://127.0.0.1:8080/key": false, "http://[::1]/key": false, "salt://key": false,
+	} {
+		var args repoArgs
+		if err := bind.Into(value.DictOf("name", "deb http://apt.example.com stable main", "key_url", address), &args); err != nil {
+			t.Fatal(err)
+		}
+		if err := args.checkKeys(pkgmgr.Source{}); (err != nil) != refused {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}

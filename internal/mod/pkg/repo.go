@@ -78,14 +78,9 @@ func (m *Module) repoManaged(_ context.Context, call fn.Call, a repoArgs) (state
 			changes.Set("repo", a.Name)
 		}
 	}
-	var warnings []string
-	if a.insecureKey() {
-		warnings = append(warnings, "key_url is plain HTTP, so anyone on the way can replace the key. Use HTTPS, salt:// or key_text.")
-	}
 	return state.Plan{
-		Warnings: warnings,
-		Comment:  fmt.Sprintf("Package repo '%s' would be configured. %s", a.Name, repoCaveat),
-		Changes:  changes,
+		Comment: fmt.Sprintf("Package repo '%s' would be configured. %s", a.Name, repoCaveat),
+		Changes: changes,
 		Apply: func(ctx context.Context) (state.Done, error) {
 			if err := change.write(ctx); err != nil {
 				return state.Done{}, fmt.Errorf("Failed to configure repo '%s': %w", a.Name, err)

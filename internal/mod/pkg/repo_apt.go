@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,7 +33,7 @@ type aptRepoArgs struct {
 	Keyid            bind.Names       `salt:"keyid" doc:"Keys to fetch from keyserver, with gpg."`
 	Keyserver        string           `salt:"keyserver"`
 	Aptkey           bool             `salt:"aptkey" default:"True" doc:"False refuses a key that would vouch for every repository."`
-	AllowInsecureKey bool             `salt:"allow_insecure_key" default:"True" doc:"False refuses a key_url of plain HTTP."`
+	AllowInsecureKey bool             `salt:"allow_insecure_key" default:"False" doc:"True takes a key_url of plain HTTP from another machine."`
 	Consolidate      bind.Unsupported `salt:"consolidate"`
 	PPAAuth          bind.Unsupported `salt:"ppa_auth"`
 }
@@ -221,7 +223,11 @@ func (m *Module) planPPA(call fn.Call, a repoArgs, present bool) (change repoCha
 
 func (a repoArgs) hasKey() bool { return a.KeyURL != "" || a.KeyText != "" || len(a.Keyid) > 0 }
 
-func (a repoArgs) insecureKey() bool { return strings.HasPrefix(strings.TrimSpace(a.KeyURL), "http:") }
+// insecureKey reports whether anyone on the network could replace the key, and so sign packages for this machine.
+func (a repoArgs) insecureKey() bool {
+	source, err := url.Parse(strings.TrimSpace(a.KeyURL))
+	return err == nil && source.Scheme == "http" && source.Hostname() != "localhost" && !net.ParseIP(source.Hostname()).IsLoopback()
+}
 
 // lacksKey reports whether the keyring that the source names has yet to be written.
 func (a repoArgs) lacksKey(s pkgmgr.Source) bool {
@@ -241,7 +247,7 @@ func (a repoArgs) checkKeys(s pkgmgr.Source) error {
 	case len(a.Keyid) > 0 && a.Keyserver == "":
 		return errors.New("both keyserver and keyid options required.")
 	case a.insecureKey() && !a.AllowInsecureKey:
-		return errors.New("Cannot have 'key_url' using http with 'allow_insecure_key' set to False")
+		return errors.New("Cannot have 'key_url' using http, where anyone on the way can replace the key. Use HTTPS, salt:// or key_text, or set 'allow_insecure_key' to True.")
 	case a.hasKey() && !a.Aptkey && s.Keyring() == "":
 		return errors.New("missing 'signedby' or 'trusted' option when apt-key is missing")
 	}
