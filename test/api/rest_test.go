@@ -113,6 +113,7 @@ func TestWebhookCarriesNoCredential(t *testing.T) {
 	s.send("POST", "/hook/other", "", "", "X-Ci", "guess").is(401)
 	s.send("POST", "/hook/other", "bad", "{}").is(401)
 	s.send("POST", "/hook/a%0Ab", token, "{}").is(400)
+	s.send("POST", "/hook/"+strings.Repeat("x", 1025), token, "{}").is(400)
 	s.send("GET", "/ws/"+token, "", "")
 	made := s.command("salt-run", "auth.mk_token", "sharedsecret", "ops", "shared-pass", "--out=json").is(0).at("token")
 	s.command("salt-run", "auth.del_token", made).is(0, "True")
@@ -217,6 +218,7 @@ func TestOverloadAndGuessingAreRefused(t *testing.T) {
 		return s.send("POST", "/login", "", credentials("viewer", "guess")).status == http.StatusTooManyRequests
 	}))
 	s.login("auditor")
+	s.send("GET", "/", strings.Repeat("x", 80<<10), "").is(431)
 	s.http.CloseIdleConnections()
 	for range 4 {
 		conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", s.SparePort))
