@@ -27,7 +27,7 @@ func TestStatesOverAnInitScript(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(etc, "init.d", "tea"), []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	m, ctx, tea := New(initsys.SysV{Etc: etc}), t.Context(), stateArgs{Name: "tea"}
+	m, ctx, tea := New(initsys.SysV{Etc: etc}, nil), t.Context(), stateArgs{Name: "tea"}
 	expect := func(forecast, comment string, failed bool) func(state.Plan, error) {
 		return func(plan state.Plan, err error) {
 			t.Helper()
