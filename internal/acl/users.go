@@ -21,6 +21,11 @@ func NameMatches(expression, name string) bool {
 	return pattern.MatchLoosely(expression, name)
 }
 
+// Resembles is NameMatches regardless of case, for rules that restrict: a directory lets ANN log in as ann.
+func Resembles(expression, name string) bool {
+	return strings.EqualFold(expression, name) || NameMatches(expression, name) || NameMatches(expression, strings.ToLower(name))
+}
+
 // Subject is someone whom rules may name.
 type Subject struct {
 	Name   string
@@ -33,7 +38,7 @@ type Subject struct {
 // under * count for a user without a key of their own, or with permissive for all.
 // listed says that some key applies, even if it permits nothing.
 func ForUser(rules *value.Dict, who Subject, permissive bool) (list List, listed bool) {
-	named := who.Named
+	named, resembled := who.Named, false
 	for key := range rules.Named() {
 		group, isGroup := strings.CutSuffix(key, "%")
 		switch {
@@ -44,11 +49,12 @@ func ForUser(rules *value.Dict, who Subject, permissive bool) (list List, listed
 		case !isGroup && NameMatches(key, who.Name):
 			named = true
 		default:
+			resembled = resembled || !isGroup && Resembles(key, who.Name)
 			continue
 		}
 		list = append(list, rules.List(key).Items()...)
 	}
-	if rules.Has("*") && (permissive || !named) {
+	if rules.Has("*") && (permissive || !named && !resembled) {
 		list, listed = append(list, rules.List("*").Items()...), true
 	}
 	return list, listed || named

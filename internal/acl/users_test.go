@@ -29,6 +29,7 @@ func loadUsers(t *testing.T) *value.Dict {
 func TestForUser(t *testing.T) {
 	for who, want := range map[string]string{
 		"jane.doe": "own", "janexdoe": "fallback", "ops1": "glob", "op": "fallback", "bob": "regexp", "bobby": "fallback",
+		"Jane.Doe": "", "OPS1": "", "ANN admins": "group", "Cy": "fallback",
 		"*": "fallback", "filename": "fallback", "admins%": "fallback", "ann admins": "regexp group", "cy admins": "group fallback",
 	} {
 		words := strings.Fields(who)

@@ -55,6 +55,9 @@ func New(cfg *config.Master, logger *slog.Logger) (*Server, error) {
 	if s.rest.MaxBody <= 0 || s.rest.MaxConnections <= 0 {
 		return nil, errors.New("rest_cherrypy: max_request_body_size and max_connections must be positive")
 	}
+	if s.rest.ACL.Users.Len() == 0 && s.rest.ACL.Other.Len() > 0 {
+		return nil, errors.New("rest_cherrypy: api_acl must list its users under the key users")
+	}
 	s.reviewOptions()
 	if err := errors.Join(s.loadCertificate(), s.openAccessLog()); err != nil {
 		return nil, err

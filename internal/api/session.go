@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 
 	"brine/internal/auth"
 	"brine/internal/bind"
@@ -59,20 +60,26 @@ func (s *Server) credentialsIn(r *http.Request, chunk *value.Dict) (auth.Credent
 		return auth.Credentials{Token: token}, nil
 	}
 	given := auth.Credentials{Eauth: text("eauth"), Username: text("username"), Password: text("password"), Origin: remoteIP(r)}
-	if users := s.rest.ACL.Users; users.Len() > 0 {
-		allowed, listed := users.Lookup(given.Username)
-		if !listed {
-			allowed = users.Get("*")
-		}
-		addresses, isList := allowed.(*value.List)
-		if !isList {
-			addresses = value.ListOf(allowed)
-		}
-		if !addresses.Contains("*") && !addresses.Contains(given.Origin) {
-			return given, problem(http.StatusUnauthorized, "Could not authenticate using provided credentials")
-		}
+	if !s.mayLogInFrom(given.Username, given.Origin) {
+		return given, problem(http.StatusUnauthorized, "Could not authenticate using provided credentials")
 	}
 	return given, nil
+}
+
+// mayLogInFrom applies api_acl. A name in another case counts as the listed one, as it does for a directory.
+func (s *Server) mayLogInFrom(username, address string) bool {
+	users := s.rest.ACL.Users
+	key := "*"
+	for name := range users.Named() {
+		if key != username && strings.EqualFold(name, username) {
+			key = name
+		}
+	}
+	allowed, isList := users.Get(key).(*value.List)
+	if !isList {
+		allowed = value.ListOf(users.Get(key))
+	}
+	return users.Len() == 0 || allowed.Contains("*") || allowed.Contains(address)
 }
 
 func (s *Server) issue(r *http.Request, chunk *value.Dict) (auth.Session, error) {

@@ -87,6 +87,7 @@ type REST struct {
 	AuthorizedIPs []string `salt:"authorized_ips"`
 	ACL           struct {
 		Users *value.Dict `salt:"users"`
+		Other *value.Dict `salt:",kwargs"`
 	} `salt:"api_acl"`
 	OpenStats bool `salt:"stats_disable_auth"`
 

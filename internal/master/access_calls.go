@@ -137,7 +137,8 @@ func (c *caller) blacklisted(calls []acl.Call) bool {
 		return name != "" && slices.ContainsFunc(expressions, func(expression string) bool { return pattern.MatchLoosely(expression, name) })
 	}
 	blacklist := c.master.cfg.PublisherBlacklist
-	return listed(blacklist.Users, c.name) || listed(blacklist.Users, c.account) ||
+	resembles := func(expression string) bool { return c.session.Eauth != "" && acl.Resembles(expression, c.name) }
+	return listed(blacklist.Users, c.name) || listed(blacklist.Users, c.account) || slices.ContainsFunc(blacklist.Users, resembles) ||
 		slices.ContainsFunc(calls, func(call acl.Call) bool { return listed(blacklist.Modules, call.Fun) })
 }
 

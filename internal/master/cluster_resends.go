@@ -8,7 +8,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/journal"
-	"brine/internal/value"
+	"brine/internal/transport"
 )
 
 // A Python minion's resend may reach another master than its first try did, even while
@@ -28,20 +28,20 @@ type storedRequest struct {
 	Answered int64 `salt:"answered,omitempty"`
 }
 
-// commitOnceInCluster is commitOnce for a sender that other masters may hear too.
-func (in *intake) commitOnceInCluster(ctx context.Context, load *value.Dict, take func() error) error {
-	from := in.sender(in.id)
+// receiveOnce is a single master's, for a sender that other masters may hear too.
+func (s *membership) receiveOnce(ctx context.Context, r transport.Request, current *request) error {
+	from := s.sender(r.ID)
 	from.requesting.Lock() // or its requests to this master would spoil each other's turns
 	defer from.requesting.Unlock()
-	current, err := &request{identity: in.request}, journal.ErrConflict
-	for fresh := *in; errors.Is(err, journal.ErrConflict); {
-		*in = fresh
+	err := journal.ErrConflict
+	for errors.Is(err, journal.ErrConflict) {
+		in := &intake{Master: s.Master, id: r.ID}
 		err = in.commit(ctx, func(from *sender) (func(), error) {
 			turn, err := in.takeTurn(from)
 			if err == nil {
-				err = from.unlessResent(current, load, take)
+				err = in.takeUnlessResent(from, r, current)
 			}
-			in.putRequests(&in.group, append(from.recent, current))
+			putRequests(&in.group, r.ID, append(from.recent, current))
 			return func() { from.turn = turn; from.remember(current) }, err
 		})
 	}
@@ -52,9 +52,9 @@ func (in *intake) commitOnceInCluster(ctx context.Context, load *value.Dict, tak
 	defer from.mu.Unlock()
 	if current.answered = time.Now(); current.identity&uniqueBit == 0 {
 		// Until this is in the log, the other masters doubt that the reply has left.
-		g := &journal.Group{Guards: []journal.Row{unchanged(turnBucket, in.id, from.turn)}}
-		in.putRequests(g, from.recent)
-		in.store.Defer(g)
+		g := &journal.Group{Guards: []journal.Row{unchanged(turnBucket, r.ID, from.turn)}}
+		putRequests(g, r.ID, from.recent)
+		s.store.Defer(g)
 	}
 	return nil
 }
@@ -87,7 +87,7 @@ func (in *intake) storedRequests() (recent []*request, err error) {
 	return recent, err
 }
 
-func (in *intake) putRequests(g *journal.Group, recent []*request) {
+func putRequests(g *journal.Group, id string, recent []*request) {
 	var stored []storedRequest
 	for _, r := range recent[max(0, len(recent)-sharedRequests):] {
 		s := storedRequest{Identity: r.identity, Sent: r.sent.UnixMicro()}
@@ -96,5 +96,5 @@ func (in *intake) putRequests(g *journal.Group, recent []*request) {
 		}
 		stored = append(stored, s)
 	}
-	g.Put(requestBucket, in.id, bind.From(stored), time.Now().Add(resendWindow))
+	g.Put(requestBucket, id, bind.From(stored), time.Now().Add(resendWindow))
 }

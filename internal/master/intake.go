@@ -72,23 +72,22 @@ type intake struct {
 
 // receive stores a return or event that came as a request, and returns once it is on disk.
 func (m *Master) receive(ctx context.Context, r transport.Request) error {
-	in := &intake{Master: m, id: r.ID}
-	take := func() error { return in.take(r.Cmd, r.Load) }
 	ofJob := r.Cmd == proto.CmdReturn && r.Load.Text("jid") != proto.RequestJID
 	// A Brine minion resends only from its spool, and a single master knows a job's return by its jid.
 	if r.Brine || ofJob && m.shared == nil {
-		return in.commit(ctx, func(*sender) (func(), error) { return nil, take() })
+		in := &intake{Master: m, id: r.ID}
+		return in.commit(ctx, func(*sender) (func(), error) { return nil, in.take(r.Cmd, r.Load) })
 	}
+	current, once := &request{}, m.receiveOnce
 	if ofJob {
-		in.request = identify(value.DictOf("jid", r.Load.Get("jid"))) | uniqueBit
+		current.identity = identify(value.DictOf("jid", r.Load.Get("jid"))) | uniqueBit
 	} else {
-		in.request = identify(r.Load)
+		current.identity = identify(r.Load)
 	}
-	once := in.commitOnce
 	if m.shared != nil {
-		once = in.commitOnceInCluster
+		once = m.shared.receiveOnce
 	}
-	if err := once(ctx, r.Load, take); err != nil {
+	if err := once(ctx, r, current); err != nil {
 		return err
 	}
 	if r.Load.Text("tag") == proto.StartTag(r.ID) {

@@ -9,6 +9,7 @@ import (
 
 	"brine/internal/codec"
 	"brine/internal/journal"
+	"brine/internal/transport"
 	"brine/internal/value"
 )
 
@@ -48,14 +49,14 @@ func identify(load *value.Dict) int64 {
 	return identity
 }
 
-// commitOnce stores what take adds to the group, unless the load is a resend.
-func (in *intake) commitOnce(ctx context.Context, load *value.Dict, take func() error) error {
-	current := &request{identity: in.request}
+// receiveOnce stores a request, unless it is a resend.
+func (m *Master) receiveOnce(ctx context.Context, r transport.Request, current *request) error {
+	in := &intake{Master: m, id: r.ID}
 	err := in.commit(ctx, func(from *sender) (func(), error) {
-		return func() { from.remember(current) }, from.unlessResent(current, load, take)
+		return func() { from.remember(current) }, in.takeUnlessResent(from, r, current)
 	})
 	if err == nil {
-		from := in.sender(in.id)
+		from := m.sender(r.ID)
 		from.mu.Lock()
 		defer from.mu.Unlock()
 		current.answered = time.Now()
@@ -63,11 +64,12 @@ func (in *intake) commitOnce(ctx context.Context, load *value.Dict, take func() 
 	return err
 }
 
-func (s *sender) unlessResent(r *request, load *value.Dict, take func() error) error {
-	if r.sent = s.sentAt(load, time.Now()); s.earlier(r) != nil {
+func (in *intake) takeUnlessResent(from *sender, r transport.Request, current *request) error {
+	if current.sent = from.sentAt(r.Load, time.Now()); from.earlier(current) != nil {
 		return nil
 	}
-	return take()
+	in.request = current.identity
+	return in.take(r.Cmd, r.Load)
 }
 
 // sentAt places a request's ts on the master's clock, by the least delay that its sender's requests have shown.

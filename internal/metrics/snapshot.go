@@ -18,7 +18,7 @@ type snapshots struct {
 func newSnapshots(read func() (Snapshot, error)) snapshots {
 	return snapshots{
 		read:    read,
-		minions: prometheus.NewDesc("brine_minions_connected", "Minions connected to this master.", nil, nil),
+		minions: prometheus.NewDesc("brine_minions_connected", "Minions connected to this master or its cluster.", nil, nil),
 		queues:  prometheus.NewDesc("brine_queue_depth", "Work that waits or is under way.", []string{"queue"}, nil),
 		drops:   prometheus.NewDesc("brine_drops_total", "What was dropped or refused at a limit.", []string{"reason"}, nil),
 	}

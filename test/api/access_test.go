@@ -133,3 +133,14 @@ func TestPythonClientsOnOurMaster(t *testing.T) {
 	s.run(ops, "{client: runner, fun: test.arg, a: 1}").is(200, `"kwargs": {"a": 1}`)
 	s.run(ops, "{client: wheel, fun: key.finger, match: db1}").is(200, `{"minions": {"db1": "`)
 }
+
+func TestAnotherCaseOfANameEscapesNoRestriction(t *testing.T) {
+	options := "publisher_acl_blacklist: {users: [banned]}\nexternal_auth: {sharedsecret: {'*': ['@runner'], intern: []}}"
+	s := newSite(t, options, "api_acl: {users: {remote: [192.0.2.1], '*': ['*']}}").startAPI()
+	for name, status := range map[string]int{"Anyone": 200, "BANNED": 401, "Intern": 401, "Remote": 401} {
+		s.send("POST", "/run", "", "{client: runner, fun: test.arg, eauth: sharedsecret, password: shared-pass, username: "+name+"}").is(status)
+	}
+	s.must(s.Write("master/master.d/b.conf", "rest_cherrypy: {api_acl: {remote: [192.0.2.1]}}"))
+	output, _ := s.Command(harness.Master, "salt-api").CombinedOutput()
+	answer{t: t, text: string(output)}.is(0, "api_acl must list")
+}
