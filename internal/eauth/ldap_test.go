@@ -80,6 +80,9 @@ func TestLDAP(t *testing.T) {
 		if err != nil || fmt.Sprint(profile.Groups) != groups || profile.Targets.Text("ldap(o=x)") != "L@web1" {
 			t.Errorf("%s: %v, %v", options, profile, err)
 		}
+		if _, err := check(t.Context(), "ANN", "secret"); err != nil { // which is why acl.Resembles exists
+			t.Errorf("%s: %v", options, err)
+		}
 		for _, try := range [][2]string{{"ann", "guess"}, {"ann", ""}, {"an*", "secret"}, {"ann ", "secret"}, {"bob", "secret"}} {
 			if _, err := check(t.Context(), try[0], try[1]); !errors.Is(err, auth.ErrWrong) {
 				t.Errorf("%s: %q: %v", options, try, err)

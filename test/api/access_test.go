@@ -138,7 +138,8 @@ func TestAnotherCaseOfANameEscapesNoRestriction(t *testing.T) {
 	options := "publisher_acl_blacklist: {users: [banned]}\nexternal_auth: {sharedsecret: {'*': ['@runner'], intern: []}}"
 	s := newSite(t, options, "api_acl: {users: {remote: [192.0.2.1], '*': ['*']}}").startAPI()
 	for name, status := range map[string]int{"Anyone": 200, "BANNED": 401, "Intern": 401, "Remote": 401} {
-		s.send("POST", "/run", "", "{client: runner, fun: test.arg, eauth: sharedsecret, password: shared-pass, username: "+name+"}").is(status)
+		s.send("POST", "/run", "", "{client: runner, fun: test.arg, eauth: sharedsecret, password: shared-pass, username: "+name+"}",
+			"Content-Type", "application/x-yaml").is(status)
 	}
 	s.must(s.Write("master/master.d/b.conf", "rest_cherrypy: {api_acl: {remote: [192.0.2.1]}}"))
 	output, _ := s.Command(harness.Master, "salt-api").CombinedOutput()
