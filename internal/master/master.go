@@ -71,9 +71,6 @@ func inventoryOptions(cfg *config.Master, keys *pki.Dir, store *journal.Journal)
 
 // open builds a single master. The caller closes the store.
 func open(cfg *config.Master, log *slog.Logger) (*Master, error) {
-	if cfg.Cluster != nil {
-		return nil, errNotServing
-	}
 	store, err := journal.Open(storeOptions(cfg, log))
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"brine/internal/auth"
 	"brine/internal/client"
 	"brine/internal/config"
 	"brine/internal/transport"
@@ -84,6 +85,9 @@ func (m *Master) resume(ctx context.Context) error {
 
 // ServeOnce answers one command's request while no daemon is up. It reaches no minion.
 func ServeOnce(ctx context.Context, cfg *config.Master, log *slog.Logger, in io.Reader, out io.Writer) (err error) {
+	if cfg.Cluster != nil {
+		return client.Serve(ctx, in, out, func(context.Context, string, *auth.Credentials) (client.Backend, error) { return nil, errNotServing })
+	}
 	m, err := open(cfg, log)
 	if err != nil {
 		return err

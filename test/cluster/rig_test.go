@@ -160,20 +160,26 @@ func (r *rig) history() (longest []*journal.Event) {
 		r.ask(i, "salt-run", "test.arg") // once it has answered, it has all that came before
 	}
 	for i := range Size {
-		r.must(r.Stop(Master(i), syscall.SIGTERM))
-		store, err := journal.Open(journal.Options{Path: r.StorePath(i), Log: slog.Default()})
-		r.must(err)
-		at := 0
-		for e, err := range store.Events(0) {
-			if r.must(err); at == len(longest) {
+		for at, e := range r.stopAndRead(i) {
+			if at == len(longest) {
 				longest = append(longest, e)
 			}
 			if other := longest[at]; e.Seq != int64(at+1) || e.Tag != other.Tag || e.Cause != other.Cause || !bytes.Equal(e.Packed, other.Packed) {
 				r.t.Fatalf("event %d of %s is %d %s, and another master has %s", at+1, Master(i), e.Seq, e.Tag, other.Tag)
 			}
-			at++
 		}
-		r.must(store.Close())
 	}
 	return longest
+}
+
+func (r *rig) stopAndRead(i int) (events []*journal.Event) {
+	r.must(r.Stop(Master(i), syscall.SIGTERM))
+	store, err := journal.Open(journal.Options{Path: r.StorePath(i), Log: slog.Default()})
+	r.must(err)
+	for e, err := range store.Events(0) {
+		r.must(err)
+		events = append(events, e)
+	}
+	r.must(store.Close())
+	return events
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"brine/internal/proto"
 	"brine/internal/value"
+	"brine/test/harness"
 )
 
 // startMinion starts a real minion, with options that name its masters.
@@ -97,7 +99,7 @@ func TestASingleMasterBecomesTheFirstMember(t *testing.T) {
 	r.step("a master that is down changes nothing, and drops a key that was deleted meanwhile")
 	r.must(r.Stop(Master(2), syscall.SIGTERM))
 	r.eventually("only on a master that serves", 2, "salt-key", "-y", "-d", "web")
-	r.eventually("is not serving", 2, "salt-run", "event.send", "lab/never")
+	r.eventually("salt-run: error: this master belongs to a cluster and is not serving", 2, "salt-run", "event.send", "lab/never")
 	r.ask(0, "salt-key", "-y", "-d", "web")
 	r.must(r.LaunchMaster(2))
 	r.must(r.AwaitMembers(2, Size))
@@ -264,4 +266,43 @@ func TestAMinionMovesWithItsSpool(t *testing.T) {
 		r.must(r.AwaitMembers(i, Size))
 	}
 	r.checkTags(map[string]int{"lab/spooled": 1, "lab/moving": Size})
+}
+
+func TestOnlyTheLeaderSchedulesAndAnnounces(t *testing.T) {
+	r := newRig(t)
+	r.must(r.ConfigureMasters("presence_events: True\nschedule: {tick: {function: event.send, args: [lab/tick], seconds: 3600, run_on_start: True}}\n"))
+	r.must(r.Start())
+	r.newFleet(1, r.Masters[2])
+	r.awaitEvent(1, "salt/presence/change")
+	r.awaitEvent(1, "lab/tick")
+
+	r.step("the status shows a member that lags")
+	r.must(syscall.Kill(r.PID(Master(1)), syscall.SIGSTOP))
+	status, well := r.Status(0)
+	if frozen := status.Dict("members").Dict(Master(1)); well || frozen.Int("lag") == 0 || !frozen.Has("error") {
+		t.Errorf("the status is %s", value.Repr(status))
+	}
+	r.must(syscall.Kill(r.PID(Master(1)), syscall.SIGCONT))
+	r.awaitLog(Master(1), "Not serving")
+	r.must(r.AwaitMembers(1, Size))
+	counts := map[string]int{}
+	for _, e := range r.stopAndRead(0) {
+		if e.Tag == "lab/tick" || e.Tag == "salt/presence/change" && e.Data().List("new").Len() > 0 {
+			counts[e.Tag]++
+		}
+	}
+	if fmt.Sprint(counts) != "map[lab/tick:1 salt/presence/change:1]" {
+		t.Errorf("the events are %v", counts)
+	}
+}
+
+// TestDemo runs what make run-cluster does.
+func TestDemo(t *testing.T) {
+	r := newRig(t)
+	demo := exec.Command("../../etc/demo/run-cluster")
+	demo.Env = append(os.Environ(), harness.RaceOptions, "BRINE_BIN="+r.Bin, "DEMO_DIR="+r.Path("d"), "DEMO_PORT="+strconv.Itoa(r.SparePort))
+	r.must(r.Spawn("demo", demo))
+	r.awaitLog("demo", "The minion is still in reach:\x1b[0m\nweb1:\n    True")
+	r.awaitLog("demo", "In another terminal")
+	r.must(r.Stop("demo", syscall.SIGTERM))
 }
