@@ -95,6 +95,12 @@ func TestASingleMasterBecomesTheFirstMember(t *testing.T) {
 		r.eventually("'minions': ['web']", i, "salt-key", "-L")
 	}
 	r.awaitLog("db", "Lost the master")
+	for i := range Size {
+		r.must(errors.Join(r.Stop("db", syscall.SIGTERM), os.Remove(r.Path("db.log"))))
+		r.startMinion("db", "master: "+r.Masters[i]+"\n")
+		r.awaitLog("db", "Not signed in")
+	}
+	r.must(r.Stop("db", syscall.SIGTERM))
 
 	r.step("a master that is down changes nothing, and drops a key that was deleted meanwhile")
 	r.must(r.Stop(Master(2), syscall.SIGTERM))

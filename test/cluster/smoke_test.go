@@ -1,13 +1,23 @@
 package cluster
 
 import (
+	"debug/buildinfo"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
 	"brine/internal/value"
+	"brine/test/harness"
 )
 
-// TestThreeMastersActAsOne is the one that needs no build tag.
+func TestTheServerIsNotLinkedIn(t *testing.T) {
+	info, err := buildinfo.ReadFile(filepath.Join(harness.Bin(t), "salt-master"))
+	if err != nil || !strings.Contains(info.String(), "nats.go") || strings.Contains(info.String(), "nats-server") {
+		t.Fatal(info, err)
+	}
+}
+
 func TestThreeMastersActAsOne(t *testing.T) {
 	const minions = 12
 	r := newRig(t)
