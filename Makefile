@@ -58,13 +58,9 @@ test-cluster: build
 test-limits: build
 	BRINE_BIN=$(CURDIR)/bin $(GO) test -tags limits -count=1 ./test/limits
 
-# fuzz runs every Fuzz function in turn. A finding is saved under testdata/fuzz, where `make test` tries it.
 FUZZTIME ?= 10s
 fuzz:
-	@grep -rHo --include='*_test.go' '^func Fuzz\w*' internal | while IFS=': ' read -r file _ name; do \
-		echo "$$file: $$name"; \
-		$(GO) test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./$${file%/*} || exit; \
-	done
+	@GO=$(GO) test/fuzz $(FUZZTIME)
 
 # bench fills one table of docs/performance.md: make bench GROUP=wide ROWS=recurse
 GROUP ?= lead
