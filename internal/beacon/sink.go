@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"brine/internal/proto"
 	"brine/internal/value"
 )
 
@@ -45,7 +46,7 @@ func (s *Sink) fire(tag string, data *value.Dict) {
 	if !data.Has("id") {
 		data.Set("id", s.owner.ID)
 	}
-	s.owner.Fire("salt/beacon/"+s.owner.ID+"/"+tag, data)
+	s.owner.Fire(proto.BeaconPrefix+s.owner.ID+"/"+tag, data)
 }
 
 // Report says how the beacon is doing: nil means well. A spell of failures is

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"brine/internal/codec"
+	"brine/internal/host/clock"
 	"brine/internal/journal"
 	"brine/internal/pki"
 	"brine/internal/value"
@@ -195,7 +196,7 @@ func (k *Keys) share(names ...keyName) (err error) {
 
 // Watch shares the changes that other programs make, until ctx ends.
 func (k *Keys) Watch(ctx context.Context, log *slog.Logger) {
-	for sleep(ctx, scanEvery) {
+	for clock.Sleep(ctx, scanEvery) == nil {
 		names, err := k.names()
 		for i := 0; i < len(names) && ctx.Err() == nil; i++ {
 			err = cmp.Or(k.share(names[i]), err)

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"brine/internal/host/clock"
 )
 
 var (
@@ -63,7 +65,7 @@ func (s *stream) persist(ctx context.Context, attempt func(context.Context) erro
 		if err == nil || errors.Is(err, errFenced) || errors.Is(err, errTrimmed) || time.Since(began) > patience {
 			return err
 		}
-		if !sleep(ctx, retryPause) {
+		if clock.Sleep(ctx, retryPause) != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -163,16 +165,6 @@ func (s *stream) getRun(ctx context.Context, from, to int64) ([][]byte, error) {
 		})
 	}
 	return run, group.Wait()
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // LogState is what JetStream says of the log.

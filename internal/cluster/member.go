@@ -11,6 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"brine/internal/host/clock"
 	"brine/internal/journal"
 	"brine/internal/proto"
 )
@@ -126,7 +127,7 @@ func (m *Member) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(attemptTimeout, func() { m.end(errLeft) }) })()
 	if err := m.write(ctx); err != nil {
 		// The reader may know more: who has taken the lease away.
-		sleep(m.life, heartbeat)
+		_ = clock.Sleep(m.life, heartbeat)
 		m.end(err)
 	}
 	running.Wait()
@@ -144,7 +145,7 @@ func (m *Member) Run(ctx context.Context) error {
 
 // watch ends a term that is surely or probably lost, so that minions go elsewhere.
 func (m *Member) watch() error {
-	for reached := time.Now(); sleep(m.life, retryPause); {
+	for reached := time.Now(); clock.Sleep(m.life, retryPause) == nil; {
 		if m.stream.conn.IsConnected() {
 			reached = time.Now()
 		}

@@ -95,7 +95,7 @@ func (v *view) showsOther(event *journal.Event) bool {
 		return v.mayRun(anything)
 	case event.Tag == "salt/minion/"+event.Sender+"/start":
 		return v.reaches(event.Sender)
-	case strings.HasPrefix(event.Tag, "salt/beacon/"):
+	case proto.IsBeacon(event.Tag):
 		return v.mayRun([]acl.Call{{Fun: "beacons.list"}}, event.Sender)
 	}
 	return v.mayRun(anything, event.Sender)

@@ -8,10 +8,10 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/node"
 	"brine/internal/proto"
 	"brine/internal/schedule"
-	"brine/internal/state"
 	"brine/internal/value"
 )
 
@@ -35,7 +35,7 @@ func (m *Minion) keepHouse(ctx context.Context) error {
 	every := func(minutes float64, chore func(context.Context)) {
 		if minutes > 0 {
 			chores.Go(func() {
-				for state.Sleep(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second)) == nil {
+				for clock.Sleep(ctx, max(time.Duration(minutes*float64(time.Minute)), time.Second)) == nil {
 					chore(ctx)
 				}
 			})

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -145,7 +144,7 @@ func (ms masters) Fire(ctx context.Context, call fn.Call, tag string, data any) 
 
 // firedLoad gives an event the form that Salt does: a beacon's data stands alone, and a job's names its jid.
 func firedLoad(id string, call fn.Call, tag string, data any) (spool.Class, *value.Dict) {
-	if fields, ok := data.(*value.Dict); ok && call.JID == "" && strings.HasPrefix(tag, "salt/beacon/") {
+	if fields, ok := data.(*value.Dict); ok && call.JID == "" && proto.IsBeacon(tag) {
 		return spool.Beacon, proto.BareEventLoad(id, tag, fields)
 	}
 	load := proto.EventLoad(id, tag, data)

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"brine/internal/codec"
+	"brine/internal/host/clock"
 	"brine/internal/mod/event"
 	"brine/internal/node"
 	"brine/internal/proto"
 	"brine/internal/spool"
-	"brine/internal/state"
 	"brine/internal/transport"
 	"brine/internal/value"
 )
@@ -46,7 +46,7 @@ func (m *Minion) serveSession(to *master, name string, session transport.Session
 		}
 		if err != nil && ctx.Err() == nil {
 			m.log.Warn("Events and returns stay in the spool for now", "master", name, "err", err)
-			_ = state.Sleep(ctx, retryPause) // the loop sees the end of ctx
+			_ = clock.Sleep(ctx, retryPause) // the loop sees the end of ctx
 		}
 	}
 }

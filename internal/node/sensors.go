@@ -11,6 +11,7 @@ import (
 
 	"brine/internal/beacon"
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/host/fswatch"
 	"brine/internal/mod/beacons"
 	"brine/internal/mod/disk"
@@ -19,7 +20,6 @@ import (
 	modschedule "brine/internal/mod/schedule"
 	"brine/internal/mod/status"
 	"brine/internal/schedule"
-	"brine/internal/state"
 	"brine/internal/value"
 )
 
@@ -110,7 +110,7 @@ func (n *Node) RunSensors(ctx context.Context, daemon Sensors) error {
 }
 
 func (n *Node) refreshGrainsEvery(ctx context.Context, interval time.Duration) error {
-	for state.Sleep(ctx, interval) == nil {
+	for clock.Sleep(ctx, interval) == nil {
 		if err := n.RefreshGrains(ctx); err != nil {
 			n.Log.Error("Grains stay as they were", "err", err)
 		}

@@ -4,7 +4,6 @@ package output
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"iter"
 	"unicode"
 
@@ -103,12 +102,6 @@ func Append(out []byte, name string, data any, opts *Options) []byte {
 		p.write("\n")
 	}
 	return p.out
-}
-
-// Write is Append to a writer.
-func Write(w io.Writer, name string, data any, opts Options) error {
-	_, err := w.Write(Append(nil, name, data, &opts))
-	return err
 }
 
 // page is text in the making.

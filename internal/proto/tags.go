@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
+	"strings"
 )
 
 // Tags that hold no job or minion id.
@@ -34,13 +35,14 @@ func StartTag(id string) string { return "salt/minion/" + id + "/start" }
 // DroppedTag announces how many beacon events a minion's full spool let go.
 func DroppedTag(id string) string { return "salt/minion/" + id + "/dropped" }
 
-// BeaconTag is salt/beacon/<id>/<beacon>/<suffix>.
-func BeaconTag(id, beacon, suffix string) string {
-	return "salt/beacon/" + id + "/" + beacon + "/" + suffix
-}
-
 // MinionSocket is the path of one of a minion's local sockets: pub, pull or call.
 func MinionSocket(sockDir, id, role string) string {
 	digest := sha256.Sum256([]byte(id))
 	return filepath.Join(sockDir, "minion_event_"+hex.EncodeToString(digest[:5])+"_"+role+".ipc")
 }
+
+// BeaconPrefix begins the tag of each beacon's event.
+const BeaconPrefix = "salt/beacon/"
+
+// IsBeacon reports whether a tag is that of a beacon's event.
+func IsBeacon(tag string) bool { return strings.HasPrefix(tag, BeaconPrefix) }

@@ -12,6 +12,7 @@ import (
 	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/pattern"
+	"brine/internal/proto"
 	"brine/internal/value"
 )
 
@@ -138,12 +139,9 @@ func Covers(glob, tag string) bool {
 	if pattern.MatchGlob(glob, tag) {
 		return true
 	}
-	if !IsBeacon(tag) {
+	if !proto.IsBeacon(tag) {
 		return false
 	}
 	parts := strings.SplitAfterN(tag, "/", 5) // salt/ beacon/ id/ name/ rest
 	return len(parts) == 5 && strings.HasSuffix(glob, "/"+parts[3]) && pattern.MatchGlob(glob, strings.TrimSuffix(tag, parts[4]))
 }
-
-// IsBeacon reports whether a tag is that of a beacon's event.
-func IsBeacon(tag string) bool { return strings.HasPrefix(tag, "salt/beacon/") }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"brine/internal/reaction"
+	"brine/internal/proto"
 	"brine/internal/value"
 )
 
@@ -63,7 +63,7 @@ func (e *echo) hear(a *attempt) {
 
 // damp slows a loop through the world. Of the events that come meanwhile, the last is acted on.
 func (r *Reactor) damp(b *batch, a *attempt) bool {
-	if !reaction.IsBeacon(a.Tag) || a.Sender == "" {
+	if !proto.IsBeacon(a.Tag) || a.Sender == "" {
 		return true
 	}
 	id := a.echoID()

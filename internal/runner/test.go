@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/journal"
 	"brine/internal/proto"
-	"brine/internal/state"
 	"brine/internal/value"
 )
 
@@ -40,13 +40,13 @@ type sleepArgs struct {
 }
 
 func sleep(ctx context.Context, _ fn.Call, a sleepArgs) (bool, error) {
-	return true, state.Sleep(ctx, a.Time)
+	return true, clock.Sleep(ctx, a.Time)
 }
 
 func (m *Module) stream(ctx context.Context, call fn.Call, _ fn.None) (bool, error) {
 	for percent := 1; percent < 100; percent++ {
 		m.Bus.Post(proto.RunTag(call.JID, "progress"), value.DictOf("message", fmt.Sprintf("Runner is %d%% done", percent)), journal.Cause{JID: call.JID})
-		if err := state.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := clock.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return false, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"brine/internal/bind"
 	"brine/internal/codec"
 	"brine/internal/host/atomicfile"
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -111,7 +112,7 @@ func (c Controls) Admit(ctx context.Context, jid, id string) bool {
 			return false
 		case !held || control.Duration > 0 && time.Since(start) >= control.Duration:
 			return true
-		case Sleep(ctx, pausePoll) != nil:
+		case clock.Sleep(ctx, pausePoll) != nil:
 			return false
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"brine/internal/host/clock"
 )
 
 // The lock file has two locked bytes: one that a single run holds, and one
@@ -174,7 +176,7 @@ func lockTurn(ctx context.Context, file *os.File, holder Holder, how Admission) 
 		case how == Refuse:
 			return &BusyError{Holder: readHolder(file)}
 		}
-		if err := Sleep(ctx, turnPoll); err != nil {
+		if err := clock.Sleep(ctx, turnPoll); err != nil {
 			return err
 		}
 	}
@@ -208,16 +210,4 @@ func readHolder(file io.Reader) Holder {
 	holder := Holder{Fun: "state.apply"}
 	_ = json.NewDecoder(file).Decode(&holder)
 	return holder
-}
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -30,7 +31,7 @@ func newBench() *bench {
 	b := &bench{Engine: &Engine{States: new(Registry), Funcs: new(fn.Registry), Log: slog.New(slog.DiscardHandler)}}
 	b.States.Add(Def("fake.act", "", func(_ context.Context, _ fn.Call, a fakeArgs) (Plan, error) {
 		return Plan{Apply: func(ctx context.Context) (Done, error) {
-			err := Sleep(ctx, seconds(a.Takes))
+			err := clock.Sleep(ctx, seconds(a.Takes))
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.acted = append(b.acted, a.Name)

@@ -9,6 +9,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -40,7 +41,7 @@ func (r *run) callWithRetry(ctx context.Context, call fn.Call, inv invocation) *
 	started := res.started
 	var history strings.Builder
 	for attempt := 1; attempt < policy.Attempts && res.outcome.value() != policy.Until && !res.unplaced; attempt++ {
-		if Sleep(ctx, policy.Interval+rand.N(max(policy.Splay, 1))) != nil {
+		if clock.Sleep(ctx, policy.Interval+rand.N(max(policy.Splay, 1))) != nil {
 			break
 		}
 		fmt.Fprintf(&history, "Attempt %d: Returned a result of \"%s\", with the following comment: \"%s\"\n",

@@ -14,6 +14,7 @@ import (
 	"github.com/go-zeromq/zmq4"
 
 	"brine/internal/config"
+	"brine/internal/host/clock"
 	"brine/internal/pki"
 	"brine/internal/value"
 )
@@ -194,7 +195,7 @@ func (l *lifetime) listen(c *conn, every time.Duration, read func() error) {
 	c.idle = missedHeartbeats * every
 	l.work.Go(func() { l.end(read()) })
 	l.work.Go(func() {
-		for sleep(l.ctx, every) {
+		for clock.Sleep(l.ctx, every) == nil {
 			c.ping()
 		}
 	})

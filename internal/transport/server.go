@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"brine/internal/config"
+	"brine/internal/host/clock"
 	"brine/internal/pki"
 	"brine/internal/proto"
 	"brine/internal/value"
@@ -157,7 +158,7 @@ func (s *Server) accept(ctx context.Context, listener net.Listener, limit int, s
 				s.log.Error("Cannot take new connections", "err", err)
 			}
 			if !s.conns.evictStranger() {
-				sleep(ctx, 100*time.Millisecond)
+				_ = clock.Sleep(ctx, 100*time.Millisecond)
 			}
 			continue
 		}
@@ -205,16 +206,4 @@ func (s *Server) request(ctx context.Context, req Request) (result any, err erro
 		return err
 	})
 	return result, err
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -71,7 +72,7 @@ func (u *Uplink) Run(ctx context.Context, watcher Watcher) error {
 	cfg := u.dialer.cfg
 	afterSession, keyWait, lost := firstRetry, cfg.AcceptanceWait, time.Now()
 	wait := jitter(0, cfg.RandomStartupDelay)
-	for sleep(ctx, wait) {
+	for clock.Sleep(ctx, wait) == nil {
 		began := time.Now()
 		err := u.round(ctx, watcher)
 		switch {
@@ -156,7 +157,7 @@ func (u *Uplink) awaitFirstMaster(first string, session Session) {
 	if interval <= 0 {
 		interval = time.Minute
 	}
-	for sleep(session.Context(), interval) {
+	for clock.Sleep(session.Context(), interval) == nil {
 		if probe, err := u.dialer.Dial(session.Context(), first, nil); err == nil {
 			probe.Close()
 			session.Close()

@@ -1,4 +1,4 @@
-// Package clock reads the times that people write in schedules, such as
+// Package clock waits, and reads the times that people write in schedules, such as
 // "5:00pm", "Monday 8am" and "2027-03-01 14:00", in the machine's time zone.
 package clock
 

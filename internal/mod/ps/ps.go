@@ -14,11 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/host/procfs"
 	"brine/internal/host/run"
 	"brine/internal/host/user"
 	"brine/internal/pattern"
-	"brine/internal/state"
 	"brine/internal/value"
 )
 
@@ -243,7 +243,7 @@ func top(ctx context.Context, _ fn.Call, a topArgs) (*value.List, error) {
 		}
 	}
 	sample()
-	if err := state.Sleep(ctx, a.Interval); err != nil {
+	if err := clock.Sleep(ctx, a.Interval); err != nil {
 		return nil, err
 	}
 	sample()

@@ -11,9 +11,9 @@ import (
 	"github.com/shirou/gopsutil/v3/net"
 
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/host/netif"
 	"brine/internal/host/procfs"
-	"brine/internal/state"
 	"brine/internal/value"
 )
 
@@ -56,7 +56,7 @@ type percentArgs struct {
 
 func cpuPercent(ctx context.Context, _ fn.Call, a percentArgs) (any, error) {
 	before := processorTimes()
-	err := state.Sleep(ctx, a.Interval)
+	err := clock.Sleep(ctx, a.Interval)
 	after := processorTimes()
 	shares := make([]float64, min(len(before), len(after)))
 	for i := range shares {

@@ -11,7 +11,7 @@ import (
 	"brine/internal/codec"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
-	"brine/internal/state"
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -73,7 +73,7 @@ func (m Module) gather(ctx context.Context, a publishArgs, form string) (*value.
 	}
 	deadline := time.Now().Add(a.Timeout)
 	for pause := firstPoll; ; pause = min(2*pause, slowPoll) {
-		if err := state.Sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		reply, err := m.Master.Request(ctx, "pub_ret", value.DictOf("jid", job.Get("jid")))

@@ -7,6 +7,7 @@ import (
 
 	"brine/internal/bind"
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/host/initsys"
 	"brine/internal/state"
 	"brine/internal/value"
@@ -130,7 +131,7 @@ func (m *Module) toggle(ctx context.Context, a stateArgs, g goal) (done state.Do
 	accepted, err := m.do(ctx, g.action, a.Name, a.actionOptions)
 	up := !g.up
 	if accepted {
-		if err = state.Sleep(ctx, a.InitDelay); err == nil {
+		if err = clock.Sleep(ctx, a.InitDelay); err == nil {
 			up, err = m.isUp(ctx, a.Name, a.Sig)
 		}
 	}

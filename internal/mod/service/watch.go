@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"brine/internal/fn"
+	"brine/internal/host/clock"
 	"brine/internal/host/initsys"
 	"brine/internal/state"
 	"brine/internal/value"
@@ -50,6 +51,6 @@ func (m *Module) reaction(a stateArgs, action initsys.Action, verb, past string)
 		if !accepted {
 			done.Comment = "Failed to " + verb + " the service"
 		}
-		return done, state.Sleep(ctx, a.InitDelay)
+		return done, clock.Sleep(ctx, a.InitDelay)
 	}}
 }

@@ -14,7 +14,7 @@ import (
 
 	"brine/internal/fileserver"
 	"brine/internal/fn"
-	"brine/internal/state"
+	"brine/internal/host/clock"
 	"brine/internal/value"
 )
 
@@ -81,13 +81,13 @@ func outputter(_ context.Context, _ fn.Call, a struct {
 func sleep(ctx context.Context, _ fn.Call, a struct {
 	Length time.Duration `salt:"length,required" doc:"Seconds."`
 }) (bool, error) {
-	return true, state.Sleep(ctx, a.Length)
+	return true, clock.Sleep(ctx, a.Length)
 }
 
 func randSleep(ctx context.Context, _ fn.Call, a struct {
 	Max uint32 `salt:"max" default:"60" doc:"The most seconds."`
 }) (bool, error) {
-	return true, state.Sleep(ctx, time.Duration(rand.Int64N(int64(a.Max)+1))*time.Second)
+	return true, clock.Sleep(ctx, time.Duration(rand.Int64N(int64(a.Max)+1))*time.Second)
 }
 
 func version(_ context.Context, call fn.Call, _ fn.None) (any, error) {
