@@ -29,6 +29,8 @@ type Lab struct {
 	// Bin holds the commands of every daemon that Bins does not name.
 	Bin  string
 	Bins map[string]string
+	// Env is added to the environment of every program.
+	Env []string
 	// PublishPort and ReturnPort are the master's; SparePort is free for salt-api or the like.
 	PublishPort, ReturnPort, SparePort int
 
@@ -90,7 +92,7 @@ func (l *Lab) Command(name, program string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(filepath.Join(bin, program), append([]string{"-c", l.Path(name)}, args...)...)
 	cmd.Dir = l.Dir
-	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + l.Dir, "LANG=C.UTF-8", RaceOptions}
+	cmd.Env = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + l.Dir, "LANG=C.UTF-8", RaceOptions}, l.Env...)
 	return cmd
 }
 

@@ -49,6 +49,7 @@ func TestKills(t *testing.T) {
 	lab, ids := newLab(t, "log_level: info\nlog_level_logfile: quiet\n", map[string]string{
 		"master/master.d/soak.conf": "reactor: [soak/event: [salt://act.sls]]\n", "srv/salt/act.sls": reaction,
 	})
+	lab.Env = []string{"GOGC=100"} // the headroom that a busy daemon takes and gives back would hide a leak, or feign one
 	must(t, lab.StartMaster())
 	must(t, lab.Join(ids...))
 	s := &storm{lab: lab, ids: ids}

@@ -42,7 +42,7 @@ func TestRebootIsScheduledOrRefused(t *testing.T) {
 	}
 	expect(t, "salt-call --local system.reboot 600 >/dev/null; grep ^MODE "+scheduled, "MODE=reboot")
 	expect(t, "salt-call --local system.shutdown at_time=600 >/dev/null; grep ^MODE "+scheduled, "MODE=poweroff")
-	expect(t, "at=$(date -d '+5 hours' +%H:%M); salt-call --local system.reboot $at >/dev/null; "+
+	expect(t, "at=$(date -d '+5 hours' +%H:%M); salt-call --local system.reboot \"'$at'\" >/dev/null; "+
 		"test $(date -d @$(sed -n 's/^USEC=//p' "+scheduled+" | cut -c-10) +%H:%M) = $at && grep ^MODE "+scheduled, "MODE=reboot")
 }
 

@@ -37,7 +37,7 @@ type initArgs struct {
 }
 
 type timeArgs struct {
-	AtTime string `salt:"at_time" doc:"Minutes from now, or hh:mm. By default, now."`
+	AtTime string `salt:"at_time" doc:"Minutes from now, or 'hh:mm' with its quotes, since YAML reads 10:30 as 630. By default, now."`
 }
 
 func shutdown(mode string) func(context.Context, fn.Call, timeArgs) (string, error) {
