@@ -42,7 +42,7 @@ func Pace() {
 func percent(live uint64, goroutines int, busy bool) int {
 	switch {
 	case goroutines > crowd: // what their connections hold is never garbage
-		return 50
+		return 70
 	case busy:
 		return 100 * max(1, int(headroom/max(live, smallest)))
 	}

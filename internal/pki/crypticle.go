@@ -10,6 +10,8 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"hash"
+	"sync/atomic"
 )
 
 const (
@@ -25,6 +27,8 @@ type Crypticle struct {
 	key    string
 	block  cipher.Block
 	macKey []byte
+	// spareMAC saves most messages the setting up of one, which costs more than a short message's hash.
+	spareMAC atomic.Pointer[hash.Hash]
 }
 
 // Random returns n unpredictable bytes.
@@ -91,7 +95,12 @@ func (c *Crypticle) Open(nonce string, sealed []byte) ([]byte, error) {
 }
 
 func (c *Crypticle) appendMAC(out, body []byte) []byte {
-	mac := hmac.New(sha256.New, c.macKey)
-	mac.Write(body)
-	return mac.Sum(out)
+	mac := c.spareMAC.Swap(nil)
+	if mac == nil {
+		mac = new(hmac.New(sha256.New, c.macKey))
+	}
+	defer c.spareMAC.Store(mac)
+	(*mac).Reset()
+	(*mac).Write(body)
+	return (*mac).Sum(out)
 }
