@@ -235,7 +235,9 @@ reactor_policies:
 		r.ask(i, "salt-run", "event.send", "lab/held")
 	}
 	// One that the leader had not yet seen would begin the next period: the takeover outlasts this one.
-	r.until("all to be held", func() bool { return r.ask(2, "salt-run", "reactor.history", "tag=lab/held").(*value.List).Len() == Size })
+	r.until("all to be held", func() bool {
+		return r.ask(2, "salt-run", "reactor.history", "tag=lab/held").(*value.List).Len() == Size
+	})
 	r.must(r.Stop(Master(0), syscall.SIGKILL))
 	for i := 1; i < Size; i++ {
 		r.ask(i, "salt-run", "event.send", "lab/broken")
