@@ -48,9 +48,8 @@ func (r *Replies) Position(after int64) error { return r.write(encode(kindPositi
 
 // Event passes an event on without decoding its data.
 func (r *Replies) Event(seq int64, tag string, data []byte) error {
-	const listOfTwo, listOfThree = 0x92, 0x93
-	head := codec.AppendPack(append(r.out.AvailableBuffer(), listOfTwo), kindEvent)
-	head = codec.AppendPack(codec.AppendPack(append(head, listOfThree), seq), tag)
+	head := codec.AppendPack(codec.AppendListStart(r.out.AvailableBuffer(), 2), kindEvent)
+	head = codec.AppendPack(codec.AppendPack(codec.AppendListStart(head, 3), seq), tag)
 	if err := r.write(head); err != nil {
 		return err
 	}

@@ -60,11 +60,11 @@ func encode(kind string, body any) []byte {
 }
 
 func receive(stream *codec.Stream) (kind string, body any, err error) {
-	raw, err := stream.Next()
+	raw, err := stream.Take()
 	if err != nil {
 		return "", nil, fmt.Errorf("%w: %w", ErrCutOff, err)
 	}
-	decoded, err := codec.Unpack(raw)
+	decoded, err := raw.Unpack()
 	if err != nil {
 		return "", nil, err
 	}

@@ -91,6 +91,48 @@ func TestRoundTrips(t *testing.T) {
 	})
 }
 
+func TestTakenValuesOutliveLaterReads(t *testing.T) {
+	sizes := rapid.SampledFrom([]int{0, 40, 5000, 64 << 10, 70_000, 300_000})
+	rapid.Check(t, func(t *rapid.T) {
+		var sent, got []any
+		var packed []byte
+		for i, size := range rapid.SliceOfN(sizes, 1, 6).Draw(t, "sizes") {
+			sent = append(sent, value.ListOf(i, strings.Repeat(string(rune('a'+i)), size)))
+			packed = codec.AppendPack(packed, sent[i])
+		}
+		stream := codec.NewStream(iotest.HalfReader(bytes.NewReader(packed)), 1<<20)
+		for range sent {
+			taken, err := stream.Take()
+			decoded, decodeErr := taken.Unpack()
+			if err != nil || decodeErr != nil {
+				t.Fatal(err, decodeErr)
+			}
+			got = append(got, decoded)
+		}
+		if !value.Equal(value.ListOf(got...), value.ListOf(sent...)) {
+			t.Fatal("a value changed after it was taken")
+		}
+	})
+}
+
+func TestOnlyATextThatIsMostOfItsMessageIsNotCopied(t *testing.T) {
+	long := strings.Repeat("x", 100_000)
+	for _, c := range []struct {
+		texts  []any
+		shared bool
+	}{{[]any{long}, true}, {[]any{"x", long}, false}, {[]any{long, long, long}, false}} {
+		packed := codec.Pack(value.ListOf(c.texts...))
+		decoded, err := codec.Adopt(packed).Unpack()
+		if err != nil {
+			t.Fatal(err)
+		}
+		clear(packed) // against Adopt's rule, to show what shares the memory
+		if shared := decoded.(*value.List).At(0) != c.texts[0]; shared != c.shared {
+			t.Errorf("the first of %d texts: shared is %v", len(c.texts), shared)
+		}
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, c := range []struct {
 		load  func(string) (any, error)

@@ -19,10 +19,6 @@ const (
 	datetimeLayout = "20060102T15:04:05.000000"
 )
 
-// Packed is msgpack that Pack copies into its output as it is, which saves
-// decoding a value only to pass it on.
-type Packed string
-
 // Pack encodes v as msgpack. Text becomes str and Bytes bin, which suits both
 // the network and the event bus.
 func Pack(v any) []byte { return AppendPack(make([]byte, 0, 256), v) }
@@ -31,6 +27,16 @@ func Pack(v any) []byte { return AppendPack(make([]byte, 0, 256), v) }
 func AppendPack(out []byte, v any) []byte {
 	trail := make(Trail, 0, 8)
 	return appendPacked(out, value.Of(v), &trail)
+}
+
+// AppendBinary packs b as bin, without first making Bytes of it.
+func AppendBinary(out, b []byte) []byte {
+	return appendLong(out, borrow(b), msgpcode.Bin8, msgpcode.Bin16)
+}
+
+// AppendListStart begins a list, whose count items the caller appends.
+func AppendListStart(out []byte, count int) []byte {
+	return appendCount(out, count, msgpcode.FixedArrayLow, msgpcode.Array16)
 }
 
 func appendPacked(out []byte, v any, trail *Trail) []byte {
@@ -73,7 +79,7 @@ func appendContainer(out []byte, v any, trail *Trail) []byte {
 	out = value.Reserve(out, 32)
 	switch t := v.(type) {
 	case *value.List:
-		out = appendCount(out, t.Len(), msgpcode.FixedArrayLow, msgpcode.Array16)
+		out = AppendListStart(out, t.Len())
 		for _, item := range t.Items() {
 			out = appendPacked(out, item, trail)
 		}

@@ -60,6 +60,16 @@ func (s *Stream) Next() ([]byte, error) {
 	return s.buf[s.start-int(size) : s.start], nil
 }
 
+// Take is Next for a caller that keeps the value. A long one takes the buffer with it.
+func (s *Stream) Take() (Packed, error) {
+	raw, err := s.Next()
+	if len(raw) < max(longText, cap(s.buf)/2) {
+		return Packed(raw), err
+	}
+	s.buf, s.start = append([]byte(nil), s.buf[s.start:]...), 0
+	return Adopt(raw), nil
+}
+
 // fill reads once. needed is how long the value in hand is known to be.
 func (s *Stream) fill(needed int) error {
 	busy := len(s.buf) == cap(s.buf) && cap(s.buf) < 16*streamChunk

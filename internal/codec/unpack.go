@@ -28,6 +28,8 @@ type unpacker struct {
 	rest   []byte
 	wire   bool
 	values uint64 // announced so far
+	// shareFrom, unless zero, is the size from which a text is not copied.
+	shareFrom int
 }
 
 func (u *unpacker) whole() (any, error) {
@@ -87,9 +89,16 @@ func (u *unpacker) value(depth int, isKey bool) (any, error) {
 func (u *unpacker) text(body []byte, binary, isKey bool) any {
 	switch {
 	case binary && !u.wire || !utf8.Valid(body):
-		return value.Bytes(body)
+		return value.Bytes(u.keep(body))
 	case isKey:
 		return sharedKey(body)
+	}
+	return u.keep(body)
+}
+
+func (u *unpacker) keep(body []byte) string {
+	if u.shareFrom > 0 && len(body) >= u.shareFrom {
+		return borrow(body)
 	}
 	return string(body)
 }

@@ -35,12 +35,17 @@ const (
 
 // AppendFrame adds an event to out. data is a msgpack map.
 func AppendFrame(out []byte, framing Framing, tag string, data []byte) []byte {
-	body := len(tag) + len(tagEnd) + len(data)
+	return append(appendHead(out, framing, tag, len(data)), data...)
+}
+
+// appendHead adds all that comes before an event's data.
+func appendHead(out []byte, framing Framing, tag string, dataSize int) []byte {
+	body := len(tag) + len(tagEnd) + dataSize
 	if framing == Prefixed {
 		out = binary.BigEndian.AppendUint32(out, uint32(len(frameStart)+lengthSize+body))
 	}
 	out = binary.BigEndian.AppendUint32(append(out, frameStart...), uint32(body))
-	return append(append(append(out, tag...), tagEnd...), data...)
+	return append(append(out, tag...), tagEnd...)
 }
 
 // Reader reads events in either framing.
@@ -58,7 +63,7 @@ func (r *Reader) Next() (tag string, data *value.Dict, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	decoded, err := codec.Unpack(raw)
+	decoded, err := raw.Unpack()
 	if err != nil {
 		return "", nil, err
 	}
@@ -71,7 +76,7 @@ func (r *Reader) Next() (tag string, data *value.Dict, err error) {
 	if !found {
 		return "", nil, errors.New("event frame without a tag")
 	}
-	if decoded, err = codec.Unpack([]byte(packed)); err != nil {
+	if decoded, err = codec.Packed(packed).Unpack(); err != nil {
 		return "", nil, fmt.Errorf("event %q: %w", tag, err)
 	}
 	data, ok := decoded.(*value.Dict)
@@ -81,26 +86,26 @@ func (r *Reader) Next() (tag string, data *value.Dict, err error) {
 	return tag, data, nil
 }
 
-func (r *Reader) frame() ([]byte, error) {
+func (r *Reader) frame() (codec.Packed, error) {
 	if r.bare != nil {
-		return r.bare.Next()
+		return r.bare.Take()
 	}
 	prefix, err := r.source.Peek(lengthSize)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if prefix[0] == frameStart[0] { // no length within MaxFrame starts so
 		r.bare = codec.NewStream(r.source, MaxFrame)
-		return r.bare.Next()
+		return r.bare.Take()
 	}
 	size := int64(binary.BigEndian.Uint32(prefix))
 	if size > MaxFrame {
-		return nil, codec.ErrTooLarge
+		return "", codec.ErrTooLarge
 	}
 	// ReadAll grows as bytes arrive, not by what the prefix announces.
 	frame, err := io.ReadAll(io.LimitReader(r.source, lengthSize+size))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return frame[lengthSize:], nil
+	return codec.Adopt(frame[lengthSize:]), nil
 }

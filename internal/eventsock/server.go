@@ -93,7 +93,8 @@ type Writer struct {
 
 // Write adds an event whose data is a msgpack map.
 func (w *Writer) Write(tag string, data []byte) error {
-	_, err := w.out.Write(AppendFrame(w.out.AvailableBuffer(), w.framing, tag, data))
+	_, _ = w.out.Write(appendHead(w.out.AvailableBuffer(), w.framing, tag, len(data))) // the next write reports a failure
+	_, err := w.out.Write(data)
 	return err
 }
 

@@ -80,9 +80,9 @@ func (e *Event) stamp(now time.Time) {
 	value.Freeze(e.data)
 }
 
-// unpackDict reads what this package packed. Damaged bytes read as empty.
+// unpackDict reads what this package packed, and may keep it. Damaged bytes read as empty.
 func unpackDict(packed []byte) *value.Dict {
-	decoded, _ := codec.Unpack(packed)
+	decoded, _ := codec.Adopt(packed).Unpack()
 	if dict, ok := decoded.(*value.Dict); ok {
 		return value.Freeze(dict)
 	}

@@ -174,7 +174,8 @@ const selectJobs = "SELECT jid, stamp, coalesce(cause_jid, ''), coalesce(cause_e
 func scanJob(rows *sql.Rows) (*Job, int, error) {
 	var job Job
 	var stamp int64
-	var load, minions sql.RawBytes
+	var load []byte
+	var minions sql.RawBytes
 	if err := rows.Scan(&job.JID, &stamp, &job.Cause.JID, &job.Cause.Event, &job.Closed, &load, &minions); err != nil {
 		return nil, 0, err
 	}

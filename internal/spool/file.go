@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -125,12 +126,23 @@ func (s *Spool) write(r record) bool {
 	if s.diskErr != nil {
 		return false
 	}
-	if _, err := s.file.WriteAt(r.append(make([]byte, 0, r.size()), s.salt()), s.end); err != nil {
+	if err := s.writeAtEnd(r); err != nil {
 		s.fail(err)
 		return false
 	}
 	s.end += r.size()
 	return true
+}
+
+// writeAtEnd joins a short record into one write, and does not copy a long one.
+func (s *Spool) writeAtEnd(r record) error {
+	if r.size() < batchBytes {
+		_, err := s.file.WriteAt(r.append(make([]byte, 0, r.size()), s.salt()), s.end)
+		return err
+	}
+	out := io.NewOffsetWriter(s.file, s.end)
+	_, err := (&net.Buffers{r.appendHead(nil, s.salt()), r.payload}).WriteTo(out)
+	return err
 }
 
 func (s *Spool) fail(err error) {
@@ -234,7 +246,8 @@ func (s *Spool) rewrite() error {
 		if err != nil {
 			return err
 		}
-		if _, err := out.Write(entry.record(load).append(nil, s.salt())); err != nil {
+		_, _ = out.Write(entry.record(load).appendHead(out.AvailableBuffer(), s.salt()))
+		if _, err := out.Write(load); err != nil {
 			return err
 		}
 	}

@@ -49,15 +49,20 @@ type record struct {
 }
 
 func (r record) append(out []byte, salt uint32) []byte {
+	return append(r.appendHead(out, salt), r.payload...)
+}
+
+// appendHead adds all that comes before the payload.
+func (r record) appendHead(out []byte, salt uint32) []byte {
 	start := len(out)
 	out = append(out, make([]byte, recordPrefix)...)
 	out = binary.BigEndian.AppendUint64(append(out, r.kind), uint64(r.seq))
 	out = binary.BigEndian.AppendUint64(out, uint64(r.number))
-	out = append(append(append(out, byte(len(r.name))), r.name...), r.payload...)
-	body := out[start+recordPrefix:]
-	binary.BigEndian.PutUint32(out[start:], uint32(len(body)))
+	out = append(append(out, byte(len(r.name))), r.name...)
+	head := out[start+recordPrefix:]
+	binary.BigEndian.PutUint32(out[start:], uint32(len(head)+len(r.payload)))
 	binary.BigEndian.PutUint32(out[start+4:], crc32.Update(salt, crc32.IEEETable, out[start:start+4]))
-	binary.BigEndian.PutUint32(out[start+8:], crc32.ChecksumIEEE(body))
+	binary.BigEndian.PutUint32(out[start+8:], crc32.Update(crc32.ChecksumIEEE(head), crc32.IEEETable, r.payload))
 	return out
 }
 

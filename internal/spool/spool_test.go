@@ -89,6 +89,19 @@ func TestOrderSurvivesCrashesAndRewrites(t *testing.T) {
 	})
 }
 
+func TestALongEntrySurvivesACrashAndARewrite(t *testing.T) {
+	s := open(t, filepath.Join(t.TempDir(), "spool"), 8*batchBytes)
+	long := strings.Repeat("0123456789", batchBytes/5)
+	first := add(t, s, Event, "", long)
+	add(t, s, Event, "", "after")
+	s = crash(t, crash(t, s))
+	if got := waiting(s); len(got) != 1 || got[0] != long {
+		t.Fatal("the long entry did not come back whole")
+	}
+	s.Delivered(first)
+	expect(t, s, "after")
+}
+
 func TestJobsEndExactlyOnce(t *testing.T) {
 	s := open(t, filepath.Join(t.TempDir(), "spool"), 1<<20)
 	for _, jid := range []string{"1", "2", "3"} {

@@ -21,19 +21,23 @@ type Outgoing struct {
 // packBatch writes [spool, [seq, age, cause, load]...]. Each load stays packed,
 // so that one which the master cannot read holds up no other.
 func packBatch(spool string, entries []Outgoing) []byte {
-	batch, size := value.ListOf(spool), 64
+	size := 64
 	for _, e := range entries {
-		batch.Append(value.ListOf(e.Seq, e.Age.Microseconds(), e.Cause, value.Bytes(e.Load)))
 		size += len(e.Load) + 64
 	}
-	return codec.AppendPack(make([]byte, 0, size), batch)
+	out := codec.AppendPack(codec.AppendListStart(make([]byte, 0, size), 1+len(entries)), spool)
+	for _, e := range entries {
+		out = codec.AppendPack(codec.AppendListStart(out, 4), e.Seq)
+		out = codec.AppendBinary(codec.AppendPack(codec.AppendPack(out, e.Age.Microseconds()), e.Cause), e.Load)
+	}
+	return out
 }
 
 var errBadBatch = errors.New("malformed batch")
 
 // unpackBatch leaves out, and counts, the entries that are not an event or a return.
 func unpackBatch(id string, body []byte) (batch proto.Batch, skipped int, err error) {
-	v, err := codec.Unpack(body)
+	v, err := codec.Adopt(body).Unpack()
 	list, _ := v.(*value.List)
 	if err != nil || list.Len() == 0 {
 		return batch, 0, errBadBatch
@@ -49,7 +53,8 @@ func unpackBatch(id string, body []byte) (batch proto.Batch, skipped int, err er
 		seq, _ := fields.At(0).(int64)
 		age, _ := fields.At(1).(int64)
 		cause, _ := fields.At(2).(string)
-		load, _ := unpackDict(bytesOf(fields.At(3)))
+		packed, _ := fields.At(3).(value.Bytes)
+		load, _ := dictOf(codec.Packed(packed))
 		if cmd := load.Text("cmd"); cmd != proto.CmdReturn && cmd != proto.CmdEvent {
 			skipped++
 			continue

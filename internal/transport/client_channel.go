@@ -92,7 +92,7 @@ func (s *channelSession) call(ctx context.Context, k kind, body []byte) (any, er
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	result, err := codec.UnpackWire(m.body)
+	result, err := codec.Adopt(m.body).UnpackWire()
 	if m.kind != kindReply {
 		return nil, fmt.Errorf("the master could not answer: %s", value.Str(result))
 	}

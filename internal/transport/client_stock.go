@@ -173,7 +173,7 @@ func (s *stockSession) request(ctx context.Context, keys *admission, load *value
 		text, _ := reply.(string)
 		return nil, refusal(fmt.Sprintf("the master refused %s: %.80q", load.Text("cmd"), text))
 	}
-	return codec.UnpackWire(plain)
+	return codec.Adopt(plain).UnpackWire()
 }
 
 func (s *stockSession) seal(keys *admission, load *value.Dict, nonce string) ([]byte, error) {

@@ -111,8 +111,11 @@ func cutString(b []byte) (text, rest []byte, ok bool) {
 	return b[header : header+size], b[header+size:], true
 }
 
-func unpackDict(packed []byte) (*value.Dict, error) {
-	v, err := codec.UnpackWire(packed)
+// unpackDict may keep packed, which must not change afterwards.
+func unpackDict(packed []byte) (*value.Dict, error) { return dictOf(codec.Adopt(packed)) }
+
+func dictOf(packed codec.Packed) (*value.Dict, error) {
+	v, err := packed.UnpackWire()
 	if err != nil {
 		return nil, err
 	}

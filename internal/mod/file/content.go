@@ -68,8 +68,9 @@ func (c *content) head(limit int64) (text string, whole bool, err error) {
 	if size > limit {
 		limit = min(limit, 512) // enough to tell text from binary
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(size, limit)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(reader, limit+1))
+	var buf strings.Builder
+	buf.Grow(int(min(size, limit)))
+	n, err := io.CopyBuffer(&buf, io.LimitReader(reader, limit+1), make([]byte, min(size+bytes.MinRead, 64<<10)))
 	return buf.String(), n <= limit, err
 }
 
