@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"brine/internal/bind"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
 	"brine/internal/host/run"
@@ -18,55 +19,100 @@ import (
 )
 
 type latestArgs struct {
-	Name   string `salt:"name,required" doc:"The remote repository."`
-	Rev    string `salt:"rev" default:"HEAD" doc:"A remote branch, tag or commit."`
-	Target string `salt:"target,required"`
-	Branch string `salt:"branch" doc:"The local branch. By default, the one that is checked out."`
+	Name   string             `salt:"name,required" doc:"The remote repository."`
+	Wanted bind.Optional[any] `salt:"rev" doc:"A remote branch, tag or commit. By default, HEAD."`
+	Target string             `salt:"target,required"`
+	Branch string             `salt:"branch" doc:"The local branch. By default, the one that is checked out."`
 	access
-	UpdateHead    bool   `salt:"update_head" default:"True" doc:"False only fetches."`
-	ForceCheckout bool   `salt:"force_checkout" default:"False" doc:"Discard uncommitted changes to switch branch."`
-	ForceClone    bool   `salt:"force_clone" default:"False" doc:"Empty a target that is not a repository."`
-	ForceFetch    bool   `salt:"force_fetch" default:"False" doc:"Accept a remote branch that was rewritten."`
-	ForceReset    any    `salt:"force_reset" default:"False" doc:"Discard local commits and changes: True, or 'remote-changes' for only when there is an update."`
-	Submodules    bool   `salt:"submodules" default:"False"`
-	Bare          bool   `salt:"bare" default:"False"`
-	Mirror        bool   `salt:"mirror" default:"False"`
-	Remote        string `salt:"remote" default:"origin"`
-	FetchTags     bool   `salt:"fetch_tags" default:"True"`
-	SyncTags      bool   `salt:"sync_tags" default:"True" doc:"Delete the tags that the remote does not have."`
-	Depth         int    `salt:"depth"`
+	UpdateHead    bool        `salt:"update_head" default:"True" doc:"False only fetches."`
+	ForceCheckout bool        `salt:"force_checkout" default:"False" doc:"Discard uncommitted changes to switch branch."`
+	ForceClone    bool        `salt:"force_clone" default:"False" doc:"Empty a target that is not a repository."`
+	ForceFetch    bool        `salt:"force_fetch" default:"False" doc:"Accept a remote branch that was rewritten."`
+	ForceReset    resetPolicy `salt:"force_reset" default:"False" doc:"Discard local commits and changes: True, or 'remote-changes' for only when there is an update."`
+	Submodules    bool        `salt:"submodules" default:"False"`
+	Bare          bool        `salt:"bare" default:"False"`
+	Mirror        bool        `salt:"mirror" default:"False"`
+	Remote        string      `salt:"remote" default:"origin"`
+	FetchTags     bool        `salt:"fetch_tags" default:"True"`
+	SyncTags      bool        `salt:"sync_tags" default:"True" doc:"Delete the tags that the remote does not have."`
+	Depth         int         `salt:"depth"`
+
+	RefspecBranch bind.Unsupported `salt:"refspec_branch"`
+	RefspecTag    bind.Unsupported `salt:"refspec_tag"`
+	lacking
+}
+
+// resetPolicy says when local work may be discarded.
+type resetPolicy int
+
+const (
+	resetNever resetPolicy = iota
+	resetForUpdate
+	resetAlways
+)
+
+// UnmarshalValue refuses other text, since a slip must not count as leave to discard work.
+func (p *resetPolicy) UnmarshalValue(v any) error {
+	switch strings.ToLower(value.Str(v)) {
+	case "false", "no", "off", "0":
+		*p = resetNever
+	case "remote-changes":
+		*p = resetForUpdate
+	case "true", "yes", "on", "1":
+		*p = resetAlways
+	default:
+		return errors.New("must be one of True, False, or 'remote-changes'")
+	}
+	return nil
+}
+
+// rev refuses an empty revision: a missing pillar value must not deploy HEAD.
+func (a latestArgs) rev() (string, error) {
+	if !a.Wanted.Given {
+		return "HEAD", nil
+	} else if !value.Truth(a.Wanted.Value) {
+		return "", fmt.Errorf("'%s' is not a valid value for the 'rev' argument", value.Str(a.Wanted.Value))
+	}
+	return value.Str(a.Wanted.Value), nil
 }
 
 // clone is a git.latest state at work.
 type clone struct {
 	latestArgs
 	git
+	Rev  string
 	refs map[string]string
 	// goal is the wanted commit, perhaps abbreviated; where is how comments name it; upstream is set for a branch.
 	goal, where, upstream string
+	existed               bool
 	made                  []string
 	changes               *value.Dict
 }
 
 func latest(ctx context.Context, _ fn.Call, a latestArgs) (plan state.Plan, err error) {
-	a.Bare, a.Rev = a.Bare || a.Mirror, cmp.Or(a.Rev, "HEAD")
-	if !filepath.IsAbs(a.Target) {
+	a.Bare = a.Bare || a.Mirror
+	rev, err := a.rev()
+	if err != nil {
+		return plan, err
+	} else if !filepath.IsAbs(a.Target) {
 		return plan, fmt.Errorf("target '%s' is not an absolute path", a.Target)
-	} else if a.Bare && a.Rev != "HEAD" {
+	} else if a.Bare && rev != "HEAD" {
 		return plan, errors.New("'rev' is not compatible with the 'mirror' and 'bare' arguments")
-	} else if err := run.Operands("revision, branch or remote", a.Rev, cmp.Or(a.Branch, a.Rev), a.Remote); err != nil {
+	} else if err := run.Operands("revision, branch or remote", rev, cmp.Or(a.Branch, rev), a.Remote); err != nil {
 		return plan, err
 	}
-	c := &clone{latestArgs: a, changes: value.NewDict(0)}
+	c := &clone{latestArgs: a, Rev: rev, changes: value.NewDict(0)}
 	if c.git, err = a.open(ctx, a.Name, a.Target); err != nil {
 		return plan, err
 	}
-	if c.refs, err = c.remoteRefs(ctx, a.Name); err != nil {
+	c.git = c.confined()
+	if c.refs, err = c.in("/").references(ctx, "ls-remote", "--", a.Name); err != nil {
 		return plan, fmt.Errorf("Failed to check remote refs: %w", err)
 	} else if err := c.resolve(); err != nil {
 		return plan, err
 	}
 	if _, err := os.Lstat(filepath.Join(a.Target, map[bool]string{false: ".git", true: "refs"}[a.Bare])); err == nil {
+		c.existed = true
 		return c.planUpdate(ctx)
 	}
 	return c.planClone()
@@ -85,7 +131,8 @@ func (c *clone) resolve() error {
 	case tag != "":
 		c.goal, c.where = tag, c.Rev+" ("+short(tag)+")"
 	case strings.Trim(strings.ToLower(c.Rev), "0123456789abcdef") == "":
-		c.goal, c.where = strings.ToLower(c.Rev), short(c.Rev)
+		c.Rev = strings.ToLower(c.Rev)
+		c.goal, c.where = c.Rev, short(c.Rev)
 	default:
 		return fmt.Errorf("No revision matching '%s' exists in the remote repository", c.Rev)
 	}
@@ -113,8 +160,16 @@ func (c *clone) do(ctx context.Context, note string, args ...string) error {
 	return err
 }
 
+// revisions is a move as changes show it. A repository without commits is at None.
+func revisions(before, after string) *value.Dict {
+	if before == "" {
+		return value.DictOf("old", nil, "new", after)
+	}
+	return value.DictOf("old", before, "new", after)
+}
+
 // applying runs steps until one fails, and reports the move from the commit that was checked out before.
-func (c *clone) applying(before any, steps ...func(context.Context) error) func(context.Context) (state.Done, error) {
+func (c *clone) applying(before string, steps ...func(context.Context) error) func(context.Context) (state.Done, error) {
 	return func(ctx context.Context) (state.Done, error) {
 		var err error
 		for i := 0; i < len(steps) && err == nil; i++ {
@@ -122,8 +177,8 @@ func (c *clone) applying(before any, steps ...func(context.Context) error) func(
 		}
 		done := state.Done{Comment: sentences(c.made), Changes: c.changes}
 		if after := c.commit(ctx, "HEAD"); after != "" && after != before {
-			c.changes.Set("revision", value.DictOf("old", before, "new", after))
-		} else if before != nil {
+			c.changes.Set("revision", revisions(before, after))
+		} else if c.existed {
 			done.Comment = strings.TrimSuffix("Repository "+c.Target+" is up-to-date\n\nChanges made: "+done.Comment, "\n\nChanges made: ")
 		}
 		if err != nil && len(c.made) > 0 {
@@ -153,6 +208,9 @@ func (c *clone) planClone() (plan state.Plan, err error) {
 				return err
 			}
 		}
+		if plan.Changes.Has("forced clone") {
+			c.changes.Set("forced clone", true)
+		}
 		options, as := []string{"--origin", c.Remote}, ""
 		if c.Mirror {
 			options, as = []string{"--mirror"}, " as mirror"
@@ -168,37 +226,46 @@ func (c *clone) planClone() (plan state.Plan, err error) {
 		c.made = append(c.made, c.url()+" cloned to "+c.Target+as)
 		return nil
 	}
-	if plan.Apply = c.applying(nil, create); !c.Bare && c.goal != "" {
-		plan.Apply = c.applying(nil, create, c.position, c.track, c.updateSubmodules)
+	if plan.Apply = c.applying("", create); !c.Bare && c.goal != "" {
+		plan.Apply = c.applying("", create, c.position, c.track, c.updateSubmodules)
 	}
 	return plan, nil
+}
+
+// start is where a new branch begins. The full name keeps a local tag or branch from standing in for the remote's.
+func (c *clone) start() string {
+	if c.upstream != "" {
+		return "refs/remotes/" + c.upstream
+	}
+	return c.goal
 }
 
 // position puts a new clone on the wanted branch and commit.
 func (c *clone) position(ctx context.Context) error {
 	if c.Branch != "" && c.Branch != c.branch(ctx) {
-		return c.do(ctx, fmt.Sprintf("Branch '%s' checked out, with %s as a starting point", c.Branch, c.where), "checkout", "-b", c.Branch, cmp.Or(c.upstream, c.goal), "--")
+		return c.do(ctx, fmt.Sprintf("Branch '%s' checked out, with %s as a starting point", c.Branch, c.where), "checkout", "-b", c.Branch, c.start(), "--")
 	} else if !strings.HasPrefix(c.commit(ctx, "HEAD"), c.goal) {
 		return c.do(ctx, "Repository was reset to "+c.where, "reset", "--hard", c.goal, "--")
 	}
 	return nil
 }
 
-// tracking gives the change that the branch's upstream needs, if any.
-func (c *clone) tracking(ctx context.Context) (verb, option string) {
-	switch current := c.lookup(ctx, "rev-parse", "--abbrev-ref", "@{upstream}"); {
-	case c.Rev == "HEAD" || current == c.upstream || c.branch(ctx) == "":
+// tracking gives the change that a branch's upstream needs, if any.
+func (c *clone) tracking(ctx context.Context, branch string) (verb, option string) {
+	current := c.lookup(ctx, "rev-parse", "--symbolic-full-name", branch+"@{upstream}")
+	switch current = strings.TrimPrefix(current, "refs/remotes/"); {
+	case c.Rev == "HEAD" || current == c.upstream || branch == "":
 		return "", ""
 	case c.upstream == "":
 		return "unset", "--unset-upstream"
 	case current == "":
-		return "set to " + c.upstream, "--set-upstream-to=" + c.upstream
+		return "set to " + c.upstream, "--set-upstream-to=refs/remotes/" + c.upstream
 	}
-	return "updated to " + c.upstream, "--set-upstream-to=" + c.upstream
+	return "updated to " + c.upstream, "--set-upstream-to=refs/remotes/" + c.upstream
 }
 
 func (c *clone) track(ctx context.Context) error {
-	if verb, option := c.tracking(ctx); verb != "" {
+	if verb, option := c.tracking(ctx, c.branch(ctx)); verb != "" {
 		return c.do(ctx, "Tracking branch was "+verb, "branch", option)
 	}
 	return nil
@@ -208,5 +275,13 @@ func (c *clone) updateSubmodules(ctx context.Context) error {
 	if !c.Submodules {
 		return nil
 	}
-	return c.do(ctx, "", "submodule", "update", "--init", "--recursive")
+	if _, err := c.run(ctx, "submodule", "update", "--init", "--recursive"); err != nil {
+		return fmt.Errorf("Failed to update submodules: %w", err)
+	}
+	return nil
+}
+
+// lacksSubmodules reports whether one that is wanted was never checked out.
+func (c *clone) lacksSubmodules(ctx context.Context) bool {
+	return c.Submodules && strings.Contains("\n"+c.lookup(ctx, "submodule", "status", "--recursive"), "\n-")
 }
