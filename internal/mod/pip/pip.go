@@ -31,16 +31,19 @@ func New(files *fileserver.Client) *Module { return &Module{files: files} }
 func (m *Module) Funcs() []fn.Func {
 	return []fn.Func{
 		fn.Def("pip.list", "Return the installed packages and their versions.", func(ctx context.Context, _ fn.Call, a listArgs) (*value.Dict, error) {
-			installed, err := a.list(ctx)
+			installed, err := a.list(ctx, a.Target)
 			table := value.NewDict(0)
-			for name, p := range installed {
+			for name, version := range installed {
 				if strings.HasPrefix(name, canonical(a.Prefix)) {
-					table.Set(p.Name, p.Version)
+					table.Set(name, version)
 				}
 			}
 			return table.Sorted(), err
 		}),
 		fn.Def("pip.install", "Install packages.", func(ctx context.Context, call fn.Call, a installArgs) (fn.Result, error) {
+			if len(a.Pkgs)+len(a.Requirements)+len(a.Editable) == 0 {
+				return fn.Result{Value: value.DictOf("retcode", 0, "stdout", "No packages to install.")}, nil
+			}
 			return printed(m.install(ctx, call, a, splitList(a.Pkgs)))
 		}),
 		fn.Def("pip.uninstall", "Remove packages.", func(ctx context.Context, _ fn.Call, a uninstallArgs) (fn.Result, error) {
@@ -75,66 +78,93 @@ func printed(result run.Result, err error) (fn.Result, error) {
 // environment is which pip runs, and how.
 type environment struct {
 	BinEnv  string           `salt:"bin_env" doc:"A virtualenv, or the path of pip or python. By default, pip3 on PATH."`
-	PipBin  string           `salt:"pip_bin" doc:"The same as bin_env."`
 	User    string           `salt:"user,alias=runas"`
 	Cwd     string           `salt:"cwd"`
 	EnvVars bind.Map[string] `salt:"env_vars"`
-	Target  string           `salt:"target" doc:"A directory to install into."`
+	PipBin  string           `salt:"pip_bin" doc:"The same as bin_env."`
 }
 
 type listArgs struct {
 	Prefix string `salt:"prefix"`
 	environment
+	Target string `salt:"target" doc:"A directory to list instead."`
 }
 
 type uninstallArgs struct {
-	Pkgs bind.Names `salt:"pkgs,required"`
+	Pkgs         bind.Names       `salt:"pkgs,required"`
+	Requirements bind.Unsupported `salt:"requirements"`
 	environment
+	removal
 }
 
-func (e environment) program() []string {
-	path := cmp.Or(e.BinEnv, e.PipBin, run.Which("pip3"), "pip")
-	if info, err := os.Stat(path); err == nil && info.IsDir() && e.BinEnv+e.PipBin != "" {
-		path = filepath.Join(path, "bin", "python")
+// removal holds the other arguments of pip.uninstall and pip.removed.
+type removal struct {
+	Proxy   any  `salt:"proxy" doc:"Has no effect."`
+	Timeout any  `salt:"timeout" doc:"Has no effect."`
+	UseVT   bool `salt:"use_vt" doc:"Has no effect."`
+
+	Log bind.Unsupported `salt:"log"`
+	// Target is refused because pip would remove the environment's own copy instead.
+	Target bind.Unsupported `salt:"target"`
+}
+
+// program gives the words that start pip, and the virtualenv if bin_env is one.
+func (e environment) program() (argv []string, venv string, err error) {
+	path := cmp.Or(e.BinEnv, e.PipBin)
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		venv, _ = filepath.Abs(path)
+		for _, name := range []string{"python", "bin/python", "bin/python3"} {
+			if info, err := os.Stat(filepath.Join(venv, name)); err == nil && !info.IsDir() {
+				return []string{filepath.Join(venv, name), "-m", "pip"}, venv, nil
+			}
+		}
+		return nil, "", errors.New("Could not find a pip binary in virtualenv " + path)
 	}
-	if strings.Contains(filepath.Base(path), "python") {
-		return []string{path, "-m", "pip"}
+	if path = cmp.Or(path, run.Which("pip3"), "pip"); strings.Contains(filepath.Base(path), "python") {
+		return []string{path, "-m", "pip"}, "", nil
 	}
-	return []string{path}
+	return []string{path}, "", nil
+}
+
+// dir is where pip runs: as in Salt, the user's home unless cwd is given.
+func (e environment) dir(ctx context.Context) string {
+	home := user.ExpandHome(ctx, "~"+e.User)
+	if info, err := os.Stat(home); err != nil || !info.IsDir() {
+		home = "/"
+	}
+	return cmp.Or(e.Cwd, home)
 }
 
 func (e environment) run(ctx context.Context, command []string, operands ...string) (run.Result, error) {
 	if err := run.Operands("package", operands...); err != nil {
 		return run.Result{}, err
 	}
+	program, venv, err := e.program()
+	if err != nil {
+		return run.Result{}, err
+	}
 	cmd := run.Cmd{
-		Argv: slices.Concat(e.program(), command, operands), Dir: cmp.Or(e.Cwd, "/"), KeepLocale: true,
+		Argv: slices.Concat(program, command, operands), Dir: e.dir(ctx), KeepLocale: true,
 		Env: []string{"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1"},
+	}
+	if venv != "" {
+		cmd.Env = append(cmd.Env, "VIRTUAL_ENV="+venv)
 	}
 	for name, setting := range e.EnvVars.All() {
 		cmd.Env = append(cmd.Env, name+"="+setting)
 	}
-	cmd, err := user.As(ctx, e.User, cmd)
+	cmd, err = user.As(ctx, e.User, cmd)
 	if err != nil {
 		return run.Result{}, err
 	}
 	return cmd.Run(ctx)
 }
 
-type release struct {
-	Name, Version string
-}
-
-// canonical is a project's name as PEP 503 compares it.
-func canonical(name string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' || r == '.' }), "-")
-}
-
-// list gives the installed packages by canonical name.
-func (e environment) list(ctx context.Context) (map[string]release, error) {
-	command := []string{"list", "--format=json"}
-	if e.Target != "" {
-		command = append(command, "--path="+e.Target)
+// list gives the versions of the installed packages by canonical name: those in target, if that is set.
+func (e environment) list(ctx context.Context, target string, options ...string) (map[string]string, error) {
+	command := append([]string{"list", "--format=json"}, options...)
+	if target != "" {
+		command = append(command, "--path="+target)
 	}
 	result, err := e.run(ctx, command)
 	if err != nil {
@@ -142,118 +172,11 @@ func (e environment) list(ctx context.Context) (map[string]release, error) {
 	} else if result.Code != 0 {
 		return nil, errors.New(result.Complaint())
 	}
-	var releases []release
+	var releases []struct{ Name, Version string }
 	err = json.NewDecoder(strings.NewReader(result.Stdout)).Decode(&releases)
-	installed := make(map[string]release, len(releases))
+	installed := make(map[string]string, len(releases))
 	for _, r := range releases {
-		installed[canonical(r.Name)] = r
+		installed[canonical(r.Name)] = r.Version
 	}
 	return installed, err
-}
-
-type installArgs struct {
-	Pkgs         []string `salt:"pkgs" doc:"Requirements as pip reads them."`
-	Requirements []string `salt:"requirements" doc:"Requirements files: paths or salt:// URLs."`
-	environment
-	Editable        []string   `salt:"editable"`
-	FindLinks       bind.Names `salt:"find_links"`
-	IndexURL        string     `salt:"index_url"`
-	ExtraIndexURL   string     `salt:"extra_index_url"`
-	NoIndex         bool       `salt:"no_index" default:"False"`
-	Upgrade         bool       `salt:"upgrade" default:"False"`
-	ForceReinstall  bool       `salt:"force_reinstall" default:"False"`
-	IgnoreInstalled bool       `salt:"ignore_installed" default:"False"`
-	NoDeps          bool       `salt:"no_deps" default:"False"`
-	NoBinary        bind.Names `salt:"no_binary"`
-	NoCacheDir      bool       `salt:"no_cache_dir" default:"False"`
-	PreReleases     bool       `salt:"pre_releases" default:"False"`
-	Proxy           string     `salt:"proxy"`
-	Timeout         string     `salt:"timeout"`
-	Cert            string     `salt:"cert"`
-	TrustedHost     string     `salt:"trusted_host"`
-	ExistsAction    string     `salt:"exists_action"`
-	CacheDir        string     `salt:"cache_dir"`
-	Log             string     `salt:"log"`
-	ExtraArgs       []any      `salt:"extra_args" doc:"Further options of pip install: words, or option: value."`
-
-	InstallOptions bind.Unsupported `salt:"install_options"`
-	GlobalOptions  bind.Unsupported `salt:"global_options"`
-}
-
-func (a installArgs) options() (options []string) {
-	for flag, on := range map[string]bool{
-		"--no-index": a.NoIndex, "--upgrade": a.Upgrade, "--force-reinstall": a.ForceReinstall, "--ignore-installed": a.IgnoreInstalled,
-		"--no-deps": a.NoDeps, "--no-cache-dir": a.NoCacheDir, "--pre": a.PreReleases,
-	} {
-		if on {
-			options = append(options, flag)
-		}
-	}
-	for option, settings := range map[string][]string{
-		"--editable": a.Editable, "--find-links": a.FindLinks, "--no-binary": a.NoBinary, "--target": {a.Target}, "--timeout": {a.Timeout},
-		"--cert": {a.Cert}, "--trusted-host": {a.TrustedHost}, "--exists-action": {a.ExistsAction}, "--cache-dir": {a.CacheDir}, "--log": {a.Log},
-	} {
-		for _, setting := range settings {
-			if setting != "" {
-				options = append(options, option+"="+setting)
-			}
-		}
-	}
-	for _, extra := range a.ExtraArgs {
-		pairs, isMapping := extra.(*value.Dict)
-		for option, setting := range pairs.Named() {
-			options = append(options, option, value.Str(setting))
-		}
-		if !isMapping {
-			options = append(options, value.Str(extra))
-		}
-	}
-	return options
-}
-
-func (m *Module) install(ctx context.Context, call fn.Call, a installArgs, pkgs []string) (run.Result, error) {
-	// These URLs may hold passwords, which a command line would show to every user.
-	for name, url := range map[string]string{"PIP_INDEX_URL": a.IndexURL, "PIP_EXTRA_INDEX_URL": a.ExtraIndexURL, "PIP_PROXY": a.Proxy} {
-		if url != "" {
-			a.EnvVars = append(slices.Clone(a.EnvVars), bind.Entry[string]{Key: name, Value: url})
-		}
-	}
-	command := append([]string{"install"}, a.options()...)
-	for _, path := range a.Requirements {
-		if fileserver.Scheme(path) == "salt" {
-			dir, err := m.stage(ctx, call, path, a.User)
-			defer func() { _ = os.RemoveAll(dir) }()
-			if err != nil {
-				return run.Result{}, err
-			}
-			path = filepath.Join(dir, stagedName)
-		}
-		command = append(command, "--requirement="+path)
-	}
-	return a.run(ctx, command, pkgs...)
-}
-
-const stagedName = "requirements.txt"
-
-// stage copies a served file to a directory of its own, since the user cannot read the minion's cache.
-func (m *Module) stage(ctx context.Context, call fn.Call, source, owner string) (dir string, err error) {
-	cached, err := m.files.Fetch(ctx, call, source, fileserver.FetchOptions{Saltenv: call.Saltenv})
-	if err != nil {
-		return "", err
-	}
-	text, err := os.ReadFile(cached)
-	if err != nil {
-		return "", err
-	} else if dir, err = os.MkdirTemp("", "salt-pip"); err != nil {
-		return "", err
-	}
-	path := filepath.Join(dir, stagedName)
-	if err := os.WriteFile(path, text, 0o600); err != nil || owner == "" {
-		return dir, err
-	}
-	account, err := user.Lookup(ctx, owner)
-	if err != nil {
-		return dir, err
-	}
-	return dir, errors.Join(os.Chown(path, account.UID, -1), os.Chown(dir, account.UID, -1))
 }

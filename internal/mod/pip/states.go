@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"brine/internal/bind"
 	"brine/internal/fn"
@@ -18,7 +19,7 @@ import (
 func (m *Module) States() []state.Func {
 	return []state.Func{
 		state.Def("pip.installed", "Keep Python packages installed.", m.installed),
-		state.Def("pip.removed", "Keep a Python package out.", removed),
+		state.Def("pip.removed", "Keep a Python package out.", removed).Strict(),
 	}
 }
 
@@ -27,123 +28,193 @@ type installedArgs struct {
 	installArgs
 }
 
-// splitRequirement gives a requirement's project, if it names one, and what follows the name.
-func splitRequirement(requirement string) (project, rest string) {
-	if _, egg, ok := strings.Cut(requirement, "#egg="); ok {
-		project, _, _ = strings.Cut(egg, "&")
-		return canonical(project), ""
-	}
-	end := strings.IndexAny(requirement+" ", " <>=!~[;@")
-	return canonical(requirement[:end]), strings.ReplaceAll(requirement[end:], " ", "")
+// installation is a pip.installed state at work.
+type installation struct {
+	installedArgs
+	before map[string]string
+	due    []requirement
+	kept   []string
 }
 
-// satisfied leaves all but the plain cases to pip, which without an index can succeed only by finding the requirement met.
-func (a installedArgs) satisfied(ctx context.Context, requirement string, installed map[string]release) bool {
-	project, rest := splitRequirement(requirement)
-	current, present := installed[project]
-	switch {
-	case !present || a.ForceReinstall || a.IgnoreInstalled:
-		return false
-	case rest == "=="+current.Version:
-		return true
-	case a.Upgrade || rest == "" || rest[0] == '@':
-		return !a.Upgrade
-	}
-	a.EnvVars = append(slices.Clone(a.EnvVars), bind.Entry[string]{Key: "PIP_CONFIG_FILE", Value: "/dev/null"})
-	if a.Target != "" {
-		a.EnvVars = append(a.EnvVars, bind.Entry[string]{Key: "PYTHONPATH", Value: a.Target})
-	}
-	result, err := a.run(ctx, []string{"install", "--isolated", "--no-index", "--no-deps"}, requirement)
-	return err == nil && result.Code == 0
-}
-
-func (m *Module) installed(ctx context.Context, call fn.Call, a installedArgs) (state.Plan, error) {
-	fromFiles := len(a.Requirements)+len(a.Editable) > 0
-	if a.Pkgs == nil && !fromFiles {
+func (m *Module) installed(ctx context.Context, call fn.Call, a installedArgs) (plan state.Plan, err error) {
+	if a.Pkgs == nil && !a.fromFiles() {
 		a.Pkgs = []string{a.Name}
 	}
-	before, err := a.list(ctx)
-	if err != nil && !call.Test { // in a test, an earlier state may have yet to install pip
-		return state.Plan{}, fmt.Errorf("Error installing '%s': %w", a.Name, err)
+	in := &installation{installedArgs: a}
+	plan.Name = redact(strings.Join(a.Pkgs, ";"))
+	if in.before, err = a.list(ctx, a.Target); err != nil && !call.Test { // in a test, an earlier state may have yet to install pip
+		return plan, fmt.Errorf("Error installing '%s': %w", redact(a.Name), err)
 	}
-	var due, kept, forecast []string
-	for _, requirement := range a.Pkgs {
-		if a.satisfied(ctx, requirement, before) {
-			kept = append(kept, "Python package "+requirement+" was already installed")
+	outdated := sync.OnceValues(func() (map[string]string, error) {
+		e, options, err := m.sources(a.installArgs)
+		if err != nil {
+			return nil, err
+		}
+		return e.list(ctx, a.Target, append(options, "--outdated")...)
+	})
+	for _, text := range a.Pkgs {
+		r, err := parseRequirement(text)
+		if err != nil {
+			return plan, err
+		}
+		have, present := in.before[r.project]
+		met := present && r.allows(have) && !a.ForceReinstall && !a.IgnoreInstalled
+		if met && a.Upgrade && !r.pinned() {
+			// A real run leaves the question to pip install, which costs less than asking about every package.
+			if met = call.Test && !strings.Contains(text, "/"); met {
+				newer, err := outdated()
+				met = err == nil && newer[r.project] == ""
+			}
+		}
+		if met {
+			in.keep(r)
 		} else {
-			due, forecast = append(due, requirement), append(forecast, "Python package "+requirement+" is set to be installed")
+			in.due = append(in.due, r)
 		}
 	}
-	for _, file := range a.Requirements {
-		forecast = append(forecast, "Requirements file '"+file+"' will be processed.")
+	if len(in.due) == 0 && !a.fromFiles() {
+		plan.Comment = in.nothingNew()
+		return plan, nil
 	}
-	for _, source := range a.Editable {
-		forecast = append(forecast, `Package will be installed in editable mode (i.e. setuptools "develop mode") from `+source+".")
-	}
-	nothingNew := strings.Join(append(slices.Clone(kept), "All specified packages are already installed"), "\n")
-	if len(forecast) == 0 {
-		return state.Plan{Name: strings.Join(a.Pkgs, ";"), Comment: nothingNew}, nil
-	}
-	return state.Plan{Name: strings.Join(a.Pkgs, ";"), Comment: strings.Join(forecast, "\n"), Apply: func(ctx context.Context) (state.Done, error) {
-		result, err := m.install(ctx, call, a.installArgs, due)
+	plan.Comment, plan.Apply = in.forecast(), func(ctx context.Context) (state.Done, error) {
+		result, err := m.install(ctx, call, a.installArgs, in.dueTexts())
 		if err == nil && result.Code != 0 {
-			err = errors.New(strings.TrimSpace(result.Stdout + result.Stderr))
+			err = errors.New(strings.TrimSpace(result.Stdout) + " " + strings.TrimSpace(result.Stderr))
 		}
 		if err != nil {
-			return state.Done{}, fmt.Errorf("Failed to install packages: %s. Error: %w", strings.Join(slices.Concat(due, a.Requirements, a.Editable), ", "), err)
+			return state.Done{}, in.failure(err)
 		}
-		after, err := a.list(ctx)
-		switch changes := a.changes(due, before, after); {
-		case changes.Len() == 0 && fromFiles:
-			return state.Done{Comment: "Requirements were already installed."}, err
-		case changes.Len() == 0:
-			return state.Done{Comment: nothingNew + " and up-to-date"}, err
-		case len(a.Requirements) > 0:
-			return state.Done{Comment: "Successfully processed requirements file " + strings.Join(a.Requirements, ", ") + ".", Changes: value.DictOf("requirements", true)}, err
-		case fromFiles:
-			return state.Done{Comment: "Package successfully installed from VCS checkout " + strings.Join(a.Editable, ", ") + ".", Changes: value.DictOf("editable", true)}, err
-		default:
-			return state.Done{Comment: strings.Join(append(kept, "All packages were successfully installed"), "\n"), Changes: changes}, err
+		after, err := a.list(ctx, a.Target)
+		if err != nil {
+			return state.Done{}, err
 		}
-	}}, nil
+		return in.report(result.Stdout, after), nil
+	}
+	return plan, nil
 }
 
-// changes lists the named packages that changed or, if there are none, whichever did.
-func (a installedArgs) changes(due []string, before, after map[string]release) *value.Dict {
-	changes := value.NewDict(0)
-	for _, requirement := range due {
-		project, _ := splitRequirement(requirement)
-		if now, ok := after[project]; ok && (now != before[project] || a.ForceReinstall || a.IgnoreInstalled) {
-			changes.Set(now.Name+"=="+now.Version, "Installed")
+func (a installedArgs) fromFiles() bool { return len(a.Requirements)+len(a.Editable) > 0 }
+
+func shown(names []string) string { return redact(strings.Join(names, ", ")) }
+
+func (in *installation) keep(r requirement) {
+	in.kept = append(in.kept, "Python package "+redact(r.text)+" was already installed")
+}
+
+func (in *installation) dueTexts() (texts []string) {
+	for _, r := range in.due {
+		texts = append(texts, r.text)
+	}
+	return texts
+}
+
+// ending is a comment that lists the packages that were there, and then its last line.
+func (in *installation) ending(last string) string {
+	return strings.Join(append(slices.Clone(in.kept), last), "\n")
+}
+
+func (in *installation) nothingNew() string {
+	if in.Upgrade {
+		return in.ending("All specified packages are already installed and up-to-date")
+	}
+	return in.ending("All specified packages are already installed")
+}
+
+func (in *installation) forecast() string {
+	var parts []string
+	if len(in.due) > 0 && len(in.Pkgs) > 1 {
+		parts = append(parts, "Python package(s) set to be installed:\n"+redact(strings.Join(in.Pkgs, "\n")))
+	} else if len(in.due) > 0 {
+		parts = append(parts, "Python package "+shown(in.Pkgs)+" is set to be installed")
+	}
+	if len(in.Requirements) > 0 {
+		parts = append(parts, "Requirements file '"+shown(in.Requirements)+"' will be processed.")
+	}
+	if len(in.Editable) > 0 {
+		parts = append(parts, `Package will be installed in editable mode (i.e. setuptools "develop mode") from `+shown(in.Editable)+".")
+	}
+	return strings.Join(parts, " ")
+}
+
+func (in *installation) failure(err error) error {
+	if !in.fromFiles() {
+		return fmt.Errorf("%s Error: %w", in.ending("Failed to install packages: "+shown(in.dueTexts())+"."), err)
+	}
+	var what string
+	if len(in.Requirements) > 0 {
+		what = `Unable to process requirements file "` + shown(in.Requirements) + `" `
+	}
+	if len(in.Editable) > 0 {
+		what += "Unable to install from VCS checkout " + shown(in.Editable) + ". "
+	}
+	return fmt.Errorf("%sError: %w", what, err)
+}
+
+// report does not go by versions alone, since a new commit or a new build may keep its number.
+func (in *installation) report(printed string, after map[string]string) state.Done {
+	wrote := strings.Contains(printed, "Successfully installed") || !maps.Equal(in.before, after)
+	done := state.Done{Changes: value.NewDict(0)}
+	var parts []string
+	if len(in.Requirements) > 0 && wrote {
+		done.Changes.Set("requirements", true)
+		parts = append(parts, "Successfully processed requirements file "+shown(in.Requirements)+".")
+	} else if len(in.Requirements) > 0 {
+		parts = append(parts, "Requirements were already installed.")
+	}
+	if len(in.Editable) > 0 {
+		done.Changes.Set("editable", true)
+		parts = append(parts, "Package successfully installed from VCS checkout "+shown(in.Editable)+".")
+	}
+	if done.Comment = strings.Join(parts, " "); in.fromFiles() {
+		return done
+	}
+	for _, r := range in.due {
+		rebuilt := in.ForceReinstall || in.IgnoreInstalled || wrote && strings.Contains(r.text, "/")
+		switch now := after[r.project]; {
+		case r.project == "":
+			done.Changes.Set(redact(r.text)+"==???", "Installed")
+		case now != "" && (now != in.before[r.project] || rebuilt):
+			done.Changes.Set(r.project+"=="+now, "Installed")
+		case now != "":
+			in.keep(r)
 		}
 	}
-	if changes.Len() > 0 {
-		return changes
-	}
-	for _, project := range slices.Sorted(maps.Keys(after)) {
-		if now := after[project]; now != before[project] {
-			changes.Set(now.Name+"=="+now.Version, "Installed")
+	if done.Changes.Len() == 0 { // only dependencies moved, or the project has another name
+		for _, project := range slices.Sorted(maps.Keys(after)) {
+			if after[project] != in.before[project] {
+				done.Changes.Set(project+"=="+after[project], "Installed")
+			}
 		}
 	}
-	return changes
+	if done.Comment = in.nothingNew(); done.Changes.Len() > 0 || wrote {
+		done.Comment = in.ending("All packages were successfully installed")
+	}
+	return done
 }
 
 type removedArgs struct {
-	Name string `salt:"name,required"`
-	environment
+	Name         string           `salt:"name,required"`
 	Requirements bind.Unsupported `salt:"requirements"`
+	environment
+	removal
 }
 
 func removed(ctx context.Context, _ fn.Call, a removedArgs) (state.Plan, error) {
-	installed, err := a.list(ctx)
+	installed, err := a.list(ctx, "")
 	if err != nil {
 		return state.Plan{}, fmt.Errorf("Error uninstalling '%s': %w", a.Name, err)
-	} else if _, present := installed[canonical(a.Name)]; !present {
+	} else if installed[canonical(a.Name)] == "" {
 		return state.Unchanged("Package is not installed."), nil
 	}
 	return state.Plan{Comment: "Package " + a.Name + " is set to be removed", Apply: func(ctx context.Context) (state.Done, error) {
-		if result, err := a.run(ctx, []string{"uninstall", "--yes"}, a.Name); err != nil || result.Code != 0 {
-			return state.Done{Comment: "Could not remove package.", Failed: true, Warnings: []string{result.Complaint()}}, err
+		result, err := a.run(ctx, []string{"uninstall", "--yes"}, a.Name)
+		if err != nil {
+			return state.Done{}, err
+		}
+		// pip succeeds without removing a package that is outside its environment.
+		left, err := a.list(ctx, "")
+		if result.Code != 0 || err == nil && left[canonical(a.Name)] == installed[canonical(a.Name)] {
+			return state.Done{Comment: "Could not remove package.", Failed: true, Warnings: []string{result.Complaint()}}, nil
 		}
 		return state.Done{Comment: "Package was successfully removed.", Changes: value.DictOf(a.Name, "Removed")}, nil
 	}}, nil
