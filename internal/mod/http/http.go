@@ -68,13 +68,15 @@ func (p patience) retry(ctx context.Context, limit time.Duration, try func(conte
 }
 
 type waitArgs struct {
-	queryArgs
+	URL string `salt:"url,required"`
 	patience
+	request
+	reply
 }
 
 func (m *Module) wait(ctx context.Context, call fn.Call, a waitArgs) (result *value.Dict, _ error) {
 	err := a.retry(ctx, 5*time.Minute, func(ctx context.Context) (_ bool, err error) {
-		result, err = m.query(ctx, call, a.queryArgs)
+		result, err = m.query(ctx, call, queryArgs{a.URL, a.request, a.reply})
 		return err == nil && !result.Has("error"), err
 	})
 	return result, err
@@ -94,9 +96,13 @@ func (m *Module) checker(limit time.Duration) func(context.Context, fn.Call, che
 	return func(ctx context.Context, call fn.Call, a checkArgs) (plan state.Plan, _ error) {
 		if a.Match == nil && a.Status == nil {
 			return plan, errors.New(" Either match text (match) or a status code (status) is required.")
+		} else if a.Match != nil && a.MatchType != "string" && a.MatchType != "pcre" {
+			return plan, errors.New("match_type must be string or pcre")
+		} else if a.Status != nil && !slices.Contains([]string{"string", "pcre", "list"}, a.StatusType) {
+			return plan, errors.New("status_type must be string, pcre or list")
 		}
 		err := a.retry(ctx, limit, func(ctx context.Context) (bool, error) {
-			data, err := m.query(ctx, call, queryArgs{URL: a.Name, request: a.request, Status: true, Text: true, Test: call.Test})
+			data, err := m.query(ctx, call, queryArgs{a.Name, a.request, reply{Status: true, Text: true, Test: call.Test}})
 			if err != nil {
 				return false, err
 			}
@@ -129,10 +135,14 @@ func (a checkArgs) judge(data *value.Dict) (plan state.Plan, err error) {
 		err = cmp.Or(err, failure)
 		return match != nil
 	}
+	text := data.Text("text")
+	if raw, ok := data.Get("text").(value.Bytes); ok {
+		text = string(raw)
+	}
 	if a.Match != nil && a.MatchType == "pcre" {
-		find(matches(*a.Match, data.Text("text")), `Match pattern "`+*a.Match+`"`)
+		find(matches(*a.Match, text), `Match pattern "`+*a.Match+`"`)
 	} else if a.Match != nil {
-		find(strings.Contains(data.Text("text"), *a.Match), `Match text "`+*a.Match+`"`)
+		find(strings.Contains(text, *a.Match), `Match text "`+*a.Match+`"`)
 	}
 	status, wanted := fmt.Sprint(data.Int("status")), value.Str(a.Status)
 	switch several, isList := a.Status.(*value.List); {

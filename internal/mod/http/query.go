@@ -6,10 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"mime"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"brine/internal/bind"
 	"brine/internal/codec"
@@ -21,6 +25,9 @@ import (
 
 // maxBody is the largest response that a query holds in memory.
 const maxBody = 256 << 20
+
+// statusNoAnswer is the status that Salt gives to a request that got none.
+const statusNoAnswer = 599
 
 // request holds the arguments that say what to send and how to read the answer.
 type request struct {
@@ -52,6 +59,8 @@ type request struct {
 	HeaderRender   bind.Unsupported `salt:"header_render"`
 	HeadersOut     bind.Unsupported `salt:"headers_out"`
 	Formdata       bind.Unsupported `salt:"formdata"`
+	Stream         bind.Unsupported `salt:"stream"`
+	Handle         bind.Unsupported `salt:"handle"`
 	Opts           bind.Unsupported `salt:"opts"`
 	Ignored        *value.Dict      `salt:",kwargs"`
 }
@@ -59,6 +68,11 @@ type request struct {
 type queryArgs struct {
 	URL string `salt:"url,required"`
 	request
+	reply
+}
+
+// reply holds the arguments that a state sets by itself.
+type reply struct {
 	Status bool `salt:"status" doc:"Add the status code."`
 	Text   bool `salt:"text" doc:"Add the body again, as text."`
 	Test   bool `salt:"test" doc:"Ask test_url, or nothing."`
@@ -74,10 +88,12 @@ func form(fields *value.Dict) string {
 
 func (a queryArgs) build(ctx context.Context) (_ *http.Request, err error) {
 	var body, headers string
-	if fields, ok := a.Data.(*value.Dict); ok {
-		body = form(fields)
-	} else if err = bind.Into(a.Data, &body); err == nil && a.DataFile != "" {
+	if a.DataFile != "" {
 		body, err = file.ReadText(a.DataFile)
+	} else if fields, ok := a.Data.(*value.Dict); ok {
+		body = form(fields)
+	} else if err = bind.Into(a.Data, &body); err != nil {
+		err = fmt.Errorf("data: %w", err)
 	}
 	if err == nil && a.HeaderFile != "" {
 		headers, err = file.ReadText(a.HeaderFile)
@@ -123,7 +139,7 @@ func (m *Module) query(ctx context.Context, call fn.Call, a queryArgs) (*value.D
 	if a.Test && a.TestURL == "" {
 		return result, nil
 	} else if a.Test {
-		a.URL = a.TestURL
+		a.URL, a.TextOut = a.TestURL, ""
 		result.Set("test", true)
 	}
 	opts := a.settings(m.opts, call)
@@ -133,11 +149,15 @@ func (m *Module) query(ctx context.Context, call fn.Call, a queryArgs) (*value.D
 		return nil, err
 	}
 	var body strings.Builder
+	client.CheckRedirect = redirect
 	response, err := client.Do(req)
 	if err == nil {
 		err = cmp.Or(opts.CopyBody(&body, response), response.Body.Close())
 	}
-	if err != nil {
+	if reason := noAnswer(err); reason != "" {
+		result.Update(value.DictOf("status", statusNoAnswer, "error", reason))
+		return result, nil
+	} else if err != nil {
 		if a.Status {
 			result.Set("status", 0)
 		}
@@ -147,9 +167,62 @@ func (m *Module) query(ctx context.Context, call fn.Call, a queryArgs) (*value.D
 	return result, a.report(result, response, body.String())
 }
 
-func (a queryArgs) report(result *value.Dict, response *http.Response, text string) error {
+// noAnswer names a timeout or an early close as Salt does, and is empty for anything else.
+func noAnswer(err error) string {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "Stream closed"
+	} else if late, ok := errors.AsType[net.Error](err); !ok || !late.Timeout() {
+		return ""
+	} else if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return "Timeout while connecting"
+	}
+	return "Timeout during request"
+}
+
+// redirect follows as Salt's client does, where Go's would turn a PUT or a DELETE into a GET that looks like success,
+// and would tell the next server the password or the address before.
+func redirect(next *http.Request, via []*http.Request) (err error) {
+	const most = 5
+	if len(via) > most {
+		return http.ErrUseLastResponse
+	}
+	first, last := via[0], via[len(via)-1]
+	if first.Header.Get("Referer") == "" {
+		next.Header.Del("Referer")
+	}
+	if next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+		next.Header.Del("Authorization")
+		next.Header.Del("Cookie")
+	}
+	code := next.Response.StatusCode
+	if last.Method == http.MethodGet || last.Method == http.MethodHead || code == http.StatusSeeOther ||
+		last.Method == http.MethodPost && code < http.StatusTemporaryRedirect {
+		return nil
+	}
+	if kind := first.Header.Get("Content-Type"); kind != "" {
+		next.Header.Set("Content-Type", kind)
+	}
+	next.Method, next.ContentLength = last.Method, first.ContentLength
+	next.Body, err = first.GetBody()
+	return err
+}
+
+// inCharset decodes a text response by the character set that it names, and says whether it did.
+func inCharset(response *http.Response, data string) (string, bool) {
+	kind, params, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	var charset file.Encoding
+	if !strings.HasPrefix(kind, "text/") || params["charset"] == "" || charset.UnmarshalValue(params["charset"]) != nil {
+		return data, false
+	} else if text, err := charset.Decode(data); err == nil {
+		return text, true
+	}
+	return data, false
+}
+
+func (a queryArgs) report(result *value.Dict, response *http.Response, data string) error {
+	text, decoded := inCharset(response, data)
 	var body any = text
-	if _, binary := file.AsText(text).(value.Bytes); binary || !a.DecodeBody {
+	if !utf8.ValidString(text) || !a.DecodeBody && !decoded {
 		body = value.Bytes(text)
 	}
 	if code := response.StatusCode; code/100 != 2 && a.RaiseError {
