@@ -40,8 +40,9 @@ type installArgs struct {
 // Funcs lists the execution functions.
 func (*Module) Funcs() []fn.Func {
 	return []fn.Func{
-		fn.Def("alternatives.display", "Describe a group of alternatives.", func(ctx context.Context, _ fn.Call, a nameArgs) (string, error) {
-			return tool(ctx, "--display", a.Name)
+		fn.Def("alternatives.display", "Describe a group of alternatives.", func(ctx context.Context, _ fn.Call, a nameArgs) (fn.Result, error) {
+			result, err := said(tool(ctx, "--display", a.Name))
+			return fn.Result{Value: result.Value}, err
 		}),
 		fn.Def("alternatives.show_current", "Return the chosen path, or False.", func(_ context.Context, _ fn.Call, a nameArgs) (any, error) {
 			if path := current(a.Name); path != "" {
@@ -50,20 +51,22 @@ func (*Module) Funcs() []fn.Func {
 			return false, nil
 		}),
 		fn.Def("alternatives.check_exists", "Tell whether a path is among the alternatives.", func(ctx context.Context, _ fn.Call, a pathArgs) (bool, error) {
-			return displays(ctx, a.Name, a.Path+" ")
+			return displays(ctx, a.Name, a.Path+" - ")
 		}),
 		fn.Def("alternatives.check_installed", "Tell whether a path is the chosen one.", func(_ context.Context, _ fn.Call, a pathArgs) (bool, error) {
 			return current(a.Name) == a.Path, nil
 		}),
-		fn.Def("alternatives.install", "Add an alternative.", func(ctx context.Context, _ fn.Call, a installArgs) (string, error) { return a.install(ctx) }),
-		fn.Def("alternatives.remove", "Remove an alternative.", func(ctx context.Context, _ fn.Call, a pathArgs) (string, error) {
-			return tool(ctx, "--remove", a.Name, a.Path)
+		fn.Def("alternatives.install", "Add an alternative.", func(ctx context.Context, _ fn.Call, a installArgs) (fn.Result, error) {
+			return said(a.install(ctx))
 		}),
-		fn.Def("alternatives.set", "Choose an alternative.", func(ctx context.Context, _ fn.Call, a pathArgs) (string, error) {
-			return tool(ctx, "--set", a.Name, a.Path)
+		fn.Def("alternatives.remove", "Remove an alternative.", func(ctx context.Context, _ fn.Call, a pathArgs) (fn.Result, error) {
+			return said(tool(ctx, "--remove", a.Name, a.Path))
 		}),
-		fn.Def("alternatives.auto", "Let priorities choose.", func(ctx context.Context, _ fn.Call, a nameArgs) (string, error) {
-			return tool(ctx, "--auto", a.Name)
+		fn.Def("alternatives.set", "Choose an alternative.", func(ctx context.Context, _ fn.Call, a pathArgs) (fn.Result, error) {
+			return said(tool(ctx, "--set", a.Name, a.Path))
+		}),
+		fn.Def("alternatives.auto", "Let priorities choose.", func(ctx context.Context, _ fn.Call, a nameArgs) (fn.Result, error) {
+			return said(tool(ctx, "--auto", a.Name))
 		}),
 	}
 }
@@ -71,10 +74,10 @@ func (*Module) Funcs() []fn.Func {
 // States lists the state functions.
 func (*Module) States() []state.Func {
 	return []state.Func{
-		state.Def("alternatives.install", "Keep an alternative registered.", installed),
-		state.Def("alternatives.remove", "Keep an alternative unregistered.", removed),
-		state.Def("alternatives.set", "Keep an alternative chosen.", chosen),
-		state.Def("alternatives.auto", "Keep priorities choosing.", automatic),
+		state.Def("alternatives.install", "Keep an alternative registered.", installed).Strict(),
+		state.Def("alternatives.remove", "Keep an alternative unregistered.", removed).Strict(),
+		state.Def("alternatives.set", "Keep an alternative chosen.", chosen).Strict(),
+		state.Def("alternatives.auto", "Keep priorities choosing.", automatic).Strict(),
 	}
 }
 
@@ -84,6 +87,14 @@ func tool(ctx context.Context, action string, operands ...string) (string, error
 	}
 	text, err := run.Output(ctx, append([]string{"update-alternatives", action}, operands...)...)
 	return strings.TrimSpace(text), err
+}
+
+// said returns a refusal as text with a return code, so that a template can read it.
+func said(text string, err error) (fn.Result, error) {
+	if refusal, ok := errors.AsType[*run.ExitError](err); ok {
+		return fn.Result{Value: refusal.Result.Complaint(), Retcode: refusal.Result.Code}, nil
+	}
+	return fn.Result{Value: text}, err
 }
 
 func (a installArgs) install(ctx context.Context) (string, error) {
@@ -110,13 +121,13 @@ func displays(ctx context.Context, name string, prefixes ...string) (bool, error
 }
 
 func installed(ctx context.Context, _ fn.Call, a installArgs) (state.Plan, error) {
-	if known, err := displays(ctx, a.Name, a.Path+" "); err != nil || known {
+	if known, err := displays(ctx, a.Name, a.Path+" - "); err != nil || known {
 		return state.Unchanged("Alternative %s for %s is already registered", a.Path, a.Name), err
 	}
 	forecast := fmt.Sprintf("Alternative will be set for %s to %s with priority %d", a.Name, a.Path, a.Priority)
 	return state.Plan{Comment: forecast, Apply: func(ctx context.Context) (state.Done, error) {
 		if _, err := a.install(ctx); err != nil {
-			return state.Done{}, fmt.Errorf("Alternative for %s not installed: %w", a.Name, err)
+			return state.Done{}, fmt.Errorf("Alternative for %s not installed: %w", a.Name, run.Plain(err))
 		}
 		comment := fmt.Sprintf("Alternative %s for %s registered with priority %d and not set to default", a.Path, a.Name, a.Priority)
 		if current(a.Name) == a.Path {
@@ -127,7 +138,7 @@ func installed(ctx context.Context, _ fn.Call, a installArgs) (state.Plan, error
 }
 
 func removed(ctx context.Context, _ fn.Call, a pathArgs) (state.Plan, error) {
-	if known, err := displays(ctx, a.Name, a.Path+" "); !known && current(a.Name) != "" {
+	if known, err := displays(ctx, a.Name, a.Path+" - "); !known && current(a.Name) != "" {
 		return state.Unchanged("Alternative for %s is set to it's default path %s", a.Name, current(a.Name)), err
 	} else if !known {
 		return state.Unchanged("Alternative for %s doesn't exist", a.Name), err
@@ -149,7 +160,7 @@ func chosen(_ context.Context, _ fn.Call, a pathArgs) (state.Plan, error) {
 		return state.Unchanged("Alternative for %s already set to %s", a.Name, a.Path), nil
 	}
 	return state.Plan{Comment: fmt.Sprintf("Alternative for %s will be set to path %s", a.Name, a.Path), Apply: func(ctx context.Context) (state.Done, error) {
-		if known, err := displays(ctx, a.Name, a.Path+" "); !known {
+		if known, err := displays(ctx, a.Name, a.Path+" - "); !known {
 			return state.Done{Comment: fmt.Sprintf("Alternative %s for %s doesn't exist", a.Path, a.Name), Failed: true}, err
 		}
 		if _, err := tool(ctx, "--set", a.Name, a.Path); err != nil {
