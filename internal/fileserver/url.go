@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"io/fs"
 	"strings"
+
+	"brine/internal/pattern"
 )
 
 // Ref names a file on the file server.
@@ -42,14 +44,14 @@ func LocalPath(source string) (string, bool) {
 	return path, Scheme(path) == ""
 }
 
-// Redact hides the credentials in a URL, for comments and logs.
-func Redact(source string) string {
-	scheme, rest, ok := strings.Cut(source, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	if at := strings.LastIndex(authority, "@"); ok && at >= 0 && strings.HasPrefix(scheme, "http") {
-		return scheme + "://<redacted>" + rest[at:]
+var credentials = pattern.Lazy(`(?i)(https?://)[^/\n]*@`)
+
+// Redact hides the credentials of the URLs in a text, for comments and logs.
+func Redact(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
 	}
-	return source
+	return credentials().ReplaceAllString(text, "$1<redacted>@")
 }
 
 // NotFoundError is a file that the file server lacks. It matches fs.ErrNotExist.

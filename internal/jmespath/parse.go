@@ -7,12 +7,11 @@ package jmespath
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"brine/internal/codec"
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -46,9 +45,7 @@ func Search(expression string, data any, spend func(items int)) (result any, err
 	return q(data), nil
 }
 
-var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)[A-Za-z_]\w*|-?\d+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\x60(?:\\.|[^\x60\\])*\x60|\[[]?]|\|\||&&|[=!<>]=|\S`)
-})
+var tokenPattern = pattern.Lazy(`(?s)[A-Za-z_]\w*|-?\d+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\x60(?:\\.|[^\x60\\])*\x60|\[[]?]|\|\||&&|[=!<>]=|\S`)
 
 type parser struct {
 	tokens []string

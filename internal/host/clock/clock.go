@@ -5,13 +5,12 @@ package clock
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"brine/internal/bind"
+	"brine/internal/pattern"
 	"brine/internal/value"
 )
 
@@ -26,9 +25,7 @@ type Moment struct {
 	zone *time.Location
 }
 
-var timeOfDay = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:^|\s|(\d)t)(\d{1,2})(?:(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)\s*([ap]\.?m\b\.?)?|\s*([ap]\.?m\b\.?))\s*(z\b|utc\b|gmt\b|[+-]\d\d(?::?\d\d)?)?`)
-})
+var timeOfDay = pattern.Lazy(`(?:^|\s|(\d)t)(\d{1,2})(?:(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)\s*([ap]\.?m\b\.?)?|\s*([ap]\.?m\b\.?))\s*(z\b|utc\b|gmt\b|[+-]\d\d(?::?\d\d)?)?`)
 
 // Parse reads a moment.
 func Parse(text string) (Moment, error) {

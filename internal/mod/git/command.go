@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -100,15 +99,10 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	g.cmd.Argv = append([]string{"git"}, args...)
 	text, err := g.cmd.Output(ctx)
 	if _, failed := errors.AsType[*run.ExitError](err); failed {
-		err = errors.New(redact(run.Plain(err).Error()))
+		err = errors.New(fileserver.Redact(run.Plain(err).Error()))
 	}
 	return strings.TrimSuffix(text, "\n"), err
 }
-
-var credentials = regexp.MustCompile(`(https?://)[^/\s]*@`)
-
-// redact hides the credentials of the URLs in a text.
-func redact(text string) string { return credentials.ReplaceAllString(text, "$1<redacted>@") }
 
 // lookup is run for a question whose failure means "none".
 func (g git) lookup(ctx context.Context, args ...string) string {

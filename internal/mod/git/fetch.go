@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"brine/internal/fileserver"
 	"brine/internal/value"
 )
 
@@ -46,7 +47,7 @@ func (u *update) setURL(ctx context.Context) error {
 		u.changes.Set("new", u.url()+" => "+u.Remote)
 		return u.do(ctx, fmt.Sprintf("Remote '%s' set to %s", u.Remote, u.url()), "remote", "add", "--", u.Remote, u.Name)
 	}
-	return u.do(ctx, fmt.Sprintf("Remote '%s' changed from %s to %s", u.Remote, redact(u.oldURL), u.url()), "remote", "set-url", "--", u.Remote, u.Name)
+	return u.do(ctx, fmt.Sprintf("Remote '%s' changed from %s to %s", u.Remote, fileserver.Redact(u.oldURL), u.url()), "remote", "set-url", "--", u.Remote, u.Name)
 }
 
 func (u *update) deleteTags(ctx context.Context) error {

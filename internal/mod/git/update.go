@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"brine/internal/fileserver"
 	"brine/internal/state"
 	"brine/internal/value"
 )
@@ -185,7 +186,7 @@ func (u *update) resets(ctx context.Context) bool {
 
 func (u *update) forecast(ctx context.Context, changes *value.Dict) (actions []string) {
 	if u.oldURL != u.Name {
-		actions = append(actions, fmt.Sprintf("Remote '%s' would be changed from %s to %s", u.Remote, cmp.Or(redact(u.oldURL), "None"), u.url()))
+		actions = append(actions, fmt.Sprintf("Remote '%s' would be changed from %s to %s", u.Remote, cmp.Or(fileserver.Redact(u.oldURL), "None"), u.url()))
 	}
 	if len(u.deletedTags) > 0 {
 		actions = append(actions, "The following tags would be removed from the local checkout: "+strings.Join(u.deletedTags, ", "))

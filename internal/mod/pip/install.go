@@ -113,7 +113,7 @@ func (m *Module) sources(a installArgs) (e environment, options []string, err er
 		"index-url": {a.IndexURL}, "extra-index-url": {a.ExtraIndexURL}, "find-links": a.FindLinks, "proxy": {m.proxy(a.Proxy)},
 		"timeout": {a.Timeout}, "cert": {a.Cert}, "trusted-host": {a.TrustedHost},
 	} {
-		if all := strings.Join(settings, " "); credentials.MatchString(all) || name == "proxy" && strings.Contains(all, "@") {
+		if all := strings.Join(settings, " "); fileserver.Redact(all) != all || name == "proxy" && strings.Contains(all, "@") {
 			if slices.Contains(a.ExtraArgs, any("--isolated")) {
 				return e, nil, errors.New("--isolated in extra_args would hide the " + name + " that has a password from pip")
 			}
@@ -156,7 +156,7 @@ func (m *Module) install(ctx context.Context, call fn.Call, a installArgs, pkgs 
 	}
 	operands := make([]string, len(pkgs))
 	for i, pkg := range pkgs {
-		operands[i] = semicolon.ReplaceAllString(pkg, ",$1")
+		operands[i] = semicolon().ReplaceAllString(pkg, ",$1")
 	}
 	return e.run(ctx, command, operands...)
 }

@@ -5,29 +5,27 @@ import (
 	"fmt"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"brine/internal/fileserver"
+	"brine/internal/pattern"
 )
 
 var (
-	separators  = regexp.MustCompile(`[-_.]+`)
-	credentials = regexp.MustCompile(`(https?://)[^/\s]*@`)
+	separators = pattern.Lazy(`[-_.]+`)
 	// Salt's lists are split at commas, so its users put semicolons between versions.
-	semicolon = regexp.MustCompile(`;\s*([<>=!~])`)
-	named     = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(?:@.*|\(?([<>=!~][^;)]*)?\)?\s*(?:;.*)?)$`)
-	archived  = regexp.MustCompile(`\.(zip|tar|tgz|tar\.(gz|bz2|xz))$`)
-	clause    = regexp.MustCompile(`^(===|==|~=|!=|<=|>=|<|>)\s*(\S+)$`)
-	pep440    = regexp.MustCompile(`^v?(?:(\d+)!)?(\d+(?:\.\d+)*)(?:[-_.]?(alpha|beta|preview|pre|rc|a|b|c)[-_.]?(\d*))?` +
+	semicolon = pattern.Lazy(`;\s*([<>=!~])`)
+	named     = pattern.Lazy(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*(?:@.*|\(?([<>=!~][^;)]*)?\)?\s*(?:;.*)?)$`)
+	archived  = pattern.Lazy(`\.(zip|tar|tgz|tar\.(gz|bz2|xz))$`)
+	clause    = pattern.Lazy(`^(===|==|~=|!=|<=|>=|<|>)\s*(\S+)$`)
+	pep440    = pattern.Lazy(`^v?(?:(\d+)!)?(\d+(?:\.\d+)*)(?:[-_.]?(alpha|beta|preview|pre|rc|a|b|c)[-_.]?(\d*))?` +
 		`(-\d+|[-_.]?(?:post|rev|r)[-_.]?\d*)?([-_.]?dev[-_.]?\d*)?(?:\+([a-z0-9._-]+))?$`)
 )
 
 // canonical is a project's name as PEP 503 compares it.
-func canonical(name string) string { return separators.ReplaceAllString(strings.ToLower(name), "-") }
-
-// redact hides the credentials of the URLs in a text.
-func redact(text string) string { return credentials.ReplaceAllString(text, "$1<redacted>@") }
+func canonical(name string) string { return separators().ReplaceAllString(strings.ToLower(name), "-") }
 
 // requirement is one thing to install. project is empty for a path or a URL that names none.
 type requirement struct {
@@ -37,14 +35,14 @@ type requirement struct {
 }
 
 func parseRequirement(text string) (requirement, error) {
-	r, line := requirement{text: text}, strings.TrimSpace(semicolon.ReplaceAllString(text, ",$1"))
+	r, line := requirement{text: text}, strings.TrimSpace(semicolon().ReplaceAllString(text, ",$1"))
 	if _, egg, ok := strings.Cut(line, "#egg="); ok {
 		line, _, _ = strings.Cut(egg, "&")
 	} else if fields := strings.Split(path.Base(line), "-"); strings.HasSuffix(line, ".whl") && len(fields) >= 5 {
 		line = fields[0] + "==" + strings.ReplaceAll(fields[1], "%2B", "+")
 	}
-	match := named.FindStringSubmatch(line)
-	if match == nil || archived.MatchString(match[1]) {
+	match := named().FindStringSubmatch(line)
+	if match == nil || archived().MatchString(match[1]) {
 		return r, nil
 	}
 	if r.project = canonical(match[1]); match[2] == "" {
@@ -52,12 +50,12 @@ func parseRequirement(text string) (requirement, error) {
 	}
 	for part := range strings.SplitSeq(strings.TrimRight(match[2], ", "), ",") {
 		part = strings.TrimSpace(part)
-		if fields := clause.FindStringSubmatch(part); fields != nil {
+		if fields := clause().FindStringSubmatch(part); fields != nil {
 			r.clauses = append(r.clauses, [2]string{fields[1], fields[2]})
 		} else if strings.HasPrefix(part, "=") {
-			return r, fmt.Errorf("Invalid version specification in package %s. '=' is not supported, use '==' instead.", redact(text))
+			return r, fmt.Errorf("Invalid version specification in package %s. '=' is not supported, use '==' instead.", fileserver.Redact(text))
 		} else {
-			return r, fmt.Errorf("Invalid version specification in package %s.", redact(text))
+			return r, fmt.Errorf("Invalid version specification in package %s.", fileserver.Redact(text))
 		}
 	}
 	return r, nil
@@ -101,7 +99,7 @@ func number(text string) int {
 }
 
 func parseVersion(text string) (v version, ok bool) {
-	match := pep440.FindStringSubmatch(strings.ToLower(text))
+	match := pep440().FindStringSubmatch(strings.ToLower(text))
 	if match == nil {
 		return v, false
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"brine/internal/bind"
+	"brine/internal/fileserver"
 	"brine/internal/fn"
 	"brine/internal/state"
 	"brine/internal/value"
@@ -41,9 +42,9 @@ func (m *Module) installed(ctx context.Context, call fn.Call, a installedArgs) (
 		a.Pkgs = []string{a.Name}
 	}
 	in := &installation{installedArgs: a}
-	plan.Name = redact(strings.Join(a.Pkgs, ";"))
+	plan.Name = fileserver.Redact(strings.Join(a.Pkgs, ";"))
 	if in.before, err = a.list(ctx, a.Target); err != nil && !call.Test { // in a test, an earlier state may have yet to install pip
-		return plan, fmt.Errorf("Error installing '%s': %w", redact(a.Name), err)
+		return plan, fmt.Errorf("Error installing '%s': %w", fileserver.Redact(a.Name), err)
 	}
 	outdated := sync.OnceValues(func() (map[string]string, error) {
 		e, options, err := m.sources(a.installArgs)
@@ -95,10 +96,10 @@ func (m *Module) installed(ctx context.Context, call fn.Call, a installedArgs) (
 
 func (a installedArgs) fromFiles() bool { return len(a.Requirements)+len(a.Editable) > 0 }
 
-func shown(names []string) string { return redact(strings.Join(names, ", ")) }
+func shown(names []string) string { return fileserver.Redact(strings.Join(names, ", ")) }
 
 func (in *installation) keep(r requirement) {
-	in.kept = append(in.kept, "Python package "+redact(r.text)+" was already installed")
+	in.kept = append(in.kept, "Python package "+fileserver.Redact(r.text)+" was already installed")
 }
 
 func (in *installation) dueTexts() (texts []string) {
@@ -123,7 +124,7 @@ func (in *installation) nothingNew() string {
 func (in *installation) forecast() string {
 	var parts []string
 	if len(in.due) > 0 && len(in.Pkgs) > 1 {
-		parts = append(parts, "Python package(s) set to be installed:\n"+redact(strings.Join(in.Pkgs, "\n")))
+		parts = append(parts, "Python package(s) set to be installed:\n"+fileserver.Redact(strings.Join(in.Pkgs, "\n")))
 	} else if len(in.due) > 0 {
 		parts = append(parts, "Python package "+shown(in.Pkgs)+" is set to be installed")
 	}
@@ -172,7 +173,7 @@ func (in *installation) report(printed string, after map[string]string) state.Do
 		rebuilt := in.ForceReinstall || in.IgnoreInstalled || wrote && strings.Contains(r.text, "/")
 		switch now := after[r.project]; {
 		case r.project == "":
-			done.Changes.Set(redact(r.text)+"==???", "Installed")
+			done.Changes.Set(fileserver.Redact(r.text)+"==???", "Installed")
 		case now != "" && (now != in.before[r.project] || rebuilt):
 			done.Changes.Set(r.project+"=="+now, "Installed")
 		case now != "":
