@@ -3,7 +3,14 @@ package grains
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"brine/internal/codec"
 	"brine/internal/config"
@@ -21,9 +28,42 @@ func locked[A, R any](m *Module, edit func(context.Context, fn.Call, A) (R, erro
 	}
 }
 
-// own returns a copy of the machine's current grain, for changing.
-func (m *Module) own(path, delimiter string, fallback any) any {
-	return value.Clone(lookup.Or(m.store.Grains(), path, delimiter, fallback))
+// rewrite changes the grains file under a lock, as the daemon and each salt-call edit it by themselves.
+// The lock is on the directory, since each write makes a new file.
+func rewrite(path string, change func(*value.Dict)) error {
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		defer func() { _ = dir.Close() }()
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX) // NFS cannot lock a directory, and the edit is still wanted
+	}
+	static, err := config.ReadMapping(path)
+	if err != nil {
+		return fmt.Errorf("Unable to read existing grains file: %w", err)
+	}
+	change(static)
+	return atomicfile.Write(path, []byte(codec.DumpYAML(static, codec.YAMLOptions{SortKeys: true})), atomicfile.Options{Perm: 0o644})
+}
+
+type overriddenKey struct{}
+
+// overridden holds, by name, the job's edits that the grains option hides. Each is a mapping of that name, or an empty one.
+func overridden(call fn.Call) *sync.Map {
+	edits, _ := fn.Remember(call.Memo, overriddenKey{}, func() (*sync.Map, error) { return new(sync.Map), nil })
+	return edits
+}
+
+// current is the machine's grains, which other jobs may have changed, with all of this job's edits.
+func (m *Module) current(call fn.Call) *value.Dict {
+	grains := m.store.Grains().Copy()
+	for name, edit := range overridden(call).Range {
+		grains.Delete(name)
+		grains.Update(edit.(*value.Dict))
+	}
+	return grains
+}
+
+// own returns a copy of a current grain, for changing.
+func (m *Module) own(call fn.Call, path, delimiter string, fallback any) any {
+	return value.Clone(lookup.Or(m.current(call), path, delimiter, fallback))
 }
 
 type saving struct {
@@ -37,10 +77,6 @@ type setvalsArgs struct {
 }
 
 func (m *Module) setvals(ctx context.Context, call fn.Call, a setvalsArgs) (*value.Dict, error) {
-	static, err := config.ReadMapping(m.store.GrainsFile())
-	if err != nil {
-		return nil, fmt.Errorf("Unable to read existing grains file: %w", err)
-	}
 	apply := func(to *value.Dict) {
 		for name, grain := range a.Grains.All() {
 			if grain == nil && a.Destructive {
@@ -50,15 +86,23 @@ func (m *Module) setvals(ctx context.Context, call fn.Call, a setvalsArgs) (*val
 			}
 		}
 	}
-	apply(static)
-	text := codec.DumpYAML(static, codec.YAMLOptions{SortKeys: true})
-	if err := atomicfile.Write(m.store.GrainsFile(), []byte(text), atomicfile.Options{Perm: 0o644}); err != nil {
+	if err := rewrite(m.store.GrainsFile(), apply); err != nil {
 		return nil, err
 	}
 	if call.Grains != nil && !call.Grains.Frozen() {
 		apply(call.Grains) // the rest of a state run sees the change
 	}
-	return a.Grains, m.store.GrainsEdited(ctx, a.RefreshPillar)
+	err := m.store.GrainsEdited(ctx, a.RefreshPillar)
+	for name, grain := range a.Grains.Named() {
+		overridden(call).Delete(name)
+		now, exists := m.store.Grains().Lookup(name)
+		if deleted := grain == nil && a.Destructive; deleted && exists {
+			overridden(call).Store(name, value.NewDict(0))
+		} else if !deleted && (!exists || !value.Equal(now, grain)) {
+			overridden(call).Store(name, value.DictOf(name, value.Clone(grain)))
+		}
+	}
+	return a.Grains, err
 }
 
 type keyAndValue struct {
@@ -75,16 +119,21 @@ func (m *Module) setval(ctx context.Context, call fn.Call, a setvalArgs) (*value
 	return m.setvals(ctx, call, setvalsArgs{value.DictOf(a.Key, a.Value), a.saving})
 }
 
-// saveList stores a list at a path, inside copies of the mappings above it.
+// saveList stores a list at a path, inside copies of the mappings and lists above it.
 func (m *Module) saveList(ctx context.Context, call fn.Call, path, delimiter string, list *value.List) (any, error) {
 	var grain any = list
 	for at := strings.LastIndex(path, delimiter); at >= 0 && delimiter != ""; at = strings.LastIndex(path, delimiter) {
-		parent, ok := m.own(path[:at], delimiter, value.NewDict(0)).(*value.Dict)
-		if !ok {
-			return nil, fmt.Errorf("the grain %s is not a mapping", path[:at])
+		name := path[at+len(delimiter):]
+		path = path[:at]
+		switch parent := m.own(call, path, delimiter, value.NewDict(0)).(type) {
+		case *value.Dict:
+			parent.Set(keyIn(parent, name), grain)
+			grain = parent
+		case *value.List:
+			grain = setInList(parent, name, grain)
+		default:
+			return nil, fmt.Errorf("the grain %s is not a mapping", path)
 		}
-		parent.Set(path[at+len(delimiter):], grain)
-		path, grain = path[:at], parent
 	}
 	return m.setvals(ctx, call, setvalsArgs{value.DictOf(path, grain), saving{RefreshPillar: true}})
 }
@@ -96,7 +145,7 @@ type appendArgs struct {
 }
 
 func (m *Module) appendItem(ctx context.Context, call fn.Call, a appendArgs) (any, error) {
-	grain := m.own(a.Key, a.Delimiter, value.ListOf())
+	grain := m.own(call, a.Key, a.Delimiter, value.ListOf())
 	list, ok := grain.(*value.List)
 	switch {
 	case !ok && !a.Convert:
@@ -129,7 +178,7 @@ type removeArgs struct {
 }
 
 func (m *Module) removeItem(ctx context.Context, call fn.Call, a removeArgs) (any, error) {
-	list, ok := m.own(a.Key, a.Delimiter, value.ListOf()).(*value.List)
+	list, ok := m.own(call, a.Key, a.Delimiter, value.ListOf()).(*value.List)
 	if !ok {
 		return notAList(a.Key), nil
 	}
@@ -160,7 +209,7 @@ func refused(format string, args ...any) setResult {
 }
 
 func (m *Module) set(ctx context.Context, call fn.Call, a setArgs) (setResult, error) {
-	old, exists := value.Traverse(m.store.Grains(), a.Key, a.Delimiter)
+	old, exists := value.Traverse(m.current(call), a.Key, a.Delimiter)
 	deleting := a.Value == nil && a.Destructive
 	switch {
 	case exists && value.Equal(old, a.Value) && !deleting:
@@ -175,10 +224,11 @@ func (m *Module) set(ctx context.Context, call fn.Call, a setArgs) (setResult, e
 	for at := strings.LastIndex(path, a.Delimiter); at >= 0 && a.Delimiter != ""; at = strings.LastIndex(path, a.Delimiter) {
 		name := path[at+len(a.Delimiter):]
 		path = path[:at]
-		switch parent := m.own(path, a.Delimiter, value.NewDict(0)).(type) {
+		switch parent := m.own(call, path, a.Delimiter, value.NewDict(0)).(type) {
 		case *value.Dict:
-			if parent.Set(name, grain); grain == nil && a.Destructive {
-				parent.Delete(name)
+			key := keyIn(parent, name)
+			if parent.Set(key, grain); grain == nil && a.Destructive {
+				parent.Delete(key)
 			}
 			grain = parent
 		case *value.List:
@@ -194,11 +244,30 @@ func (m *Module) set(ctx context.Context, call fn.Call, a setArgs) (setResult, e
 	return setResult{Changes: changes, Result: true}, err
 }
 
+// keyIn is the key that a step of a path reads: 80 for "80", if the mapping has the number and not the text.
+func keyIn(parent *value.Dict, step string) any {
+	if !parent.Has(step) {
+		for key := range parent.All() {
+			if _, reads := value.Traverse(value.DictOf(key, true), step, "\x00"); reads {
+				return key
+			}
+		}
+	}
+	return step
+}
+
 func setInList(list *value.List, name string, grain any) *value.List {
+	// An index on the way to a deeper grain names the item that was read.
+	if index, err := strconv.Atoi(name); err == nil && index >= -list.Len() && index < list.Len() {
+		if index = (index + list.Len()) % list.Len(); !value.Hashable(grain) && !value.Hashable(list.At(index)) && !keyed(list, name) {
+			list.Set(index, grain)
+			return list
+		}
+	}
 	placed := false
 	for i, item := range list.Items() {
-		if dict, ok := item.(*value.Dict); ok && dict.Has(name) {
-			dict.Set(name, grain)
+		if dict, ok := item.(*value.Dict); ok && dict.Has(keyIn(dict, name)) {
+			dict.Set(keyIn(dict, name), grain)
 			placed = true
 		} else if item == name {
 			list.Set(i, value.DictOf(name, grain))
@@ -209,6 +278,14 @@ func setInList(list *value.List, name string, grain any) *value.List {
 		list.Append(value.DictOf(name, grain))
 	}
 	return list
+}
+
+// keyed reports whether a mapping in the list has the step as a key, which wins over an index.
+func keyed(list *value.List, step string) bool {
+	return slices.ContainsFunc(list.Items(), func(item any) bool {
+		dict, ok := item.(*value.Dict)
+		return ok && dict.Has(keyIn(dict, step))
+	})
 }
 
 type delvalArgs struct {

@@ -14,12 +14,12 @@ import (
 // States declares the states.
 func (m *Module) States() []state.Func {
 	return []state.Func{
-		state.Def("grains.exists", "Fail unless a grain exists.", m.exists).Strict(),
-		state.Def("grains.present", "Keep a grain at a value.", m.present).Strict(),
-		state.Def("grains.absent", "Keep a grain None, or deleted.", m.absent).Strict(),
-		state.Def("grains.list_present", "Keep values in a grain that is a list.", m.listPresent).Strict(),
-		state.Def("grains.list_absent", "Keep values out of a grain that is a list.", m.listAbsent).Strict(),
-		state.Def("grains.append", "Keep a value in an existing grain that is a list.", m.appended).Strict(),
+		state.Def("grains.exists", "Fail unless a grain exists.", withPath(m.exists)).Strict(),
+		state.Def("grains.present", "Keep a grain at a value.", withPath(m.present)).Strict(),
+		state.Def("grains.absent", "Keep a grain None, or deleted.", withPath(m.absent)).Strict(),
+		state.Def("grains.list_present", "Keep values in a grain that is a list.", withPath(m.listPresent)).Strict(),
+		state.Def("grains.list_absent", "Keep values out of a grain that is a list.", withPath(m.listAbsent)).Strict(),
+		state.Def("grains.append", "Keep a value in an existing grain that is a list.", withPath(m.appended)).Strict(),
 	}
 }
 
@@ -30,15 +30,26 @@ type named struct {
 
 func (n named) path() string { return strings.ReplaceAll(n.Name, cmp.Or(n.Delimiter, ":"), ":") }
 
+// withPath reports a state under its grain's path, written with colons.
+func withPath[A interface{ path() string }](look func(context.Context, fn.Call, A) (state.Plan, error)) func(context.Context, fn.Call, A) (state.Plan, error) {
+	return func(ctx context.Context, call fn.Call, a A) (state.Plan, error) {
+		plan, err := look(ctx, call, a)
+		plan.Name = a.path()
+		return plan, err
+	}
+}
+
 type valued struct {
 	named
 	Value any `salt:"value,required"`
 }
 
-func (m *Module) find(n named) (any, bool) { return value.Traverse(m.store.Grains(), n.path(), ":") }
+func (m *Module) find(call fn.Call, n named) (any, bool) {
+	return value.Traverse(m.current(call), n.path(), ":")
+}
 
-func (m *Module) exists(_ context.Context, _ fn.Call, a named) (state.Plan, error) {
-	if _, ok := m.find(a); !ok {
+func (m *Module) exists(_ context.Context, call fn.Call, a named) (state.Plan, error) {
+	if _, ok := m.find(call, a); !ok {
 		return state.Plan{Comment: "Grain does not exist", Failed: true}, nil
 	}
 	return state.Unchanged("Grain exists"), nil
@@ -63,11 +74,11 @@ type presentArgs struct {
 
 func (m *Module) present(_ context.Context, call fn.Call, a presentArgs) (state.Plan, error) {
 	name := a.path()
-	old, exists := m.find(a.named)
+	old, exists := m.find(call, a.named)
 	if exists && value.Equal(old, a.Value) {
 		return state.Unchanged("Grain is already set"), nil
 	}
-	plan := state.Plan{Name: name, Comment: "Grain " + name + " is set to be added", Changes: value.DictOf("new", name)}
+	plan := state.Plan{Comment: "Grain " + name + " is set to be added", Changes: value.DictOf("new", name)}
 	if exists {
 		plan.Comment, plan.Changes = "Grain "+name+" is set to be changed", value.DictOf("changed", value.DictOf(name, a.Value))
 	}
@@ -83,7 +94,7 @@ type absentArgs struct {
 
 func (m *Module) absent(_ context.Context, call fn.Call, a absentArgs) (state.Plan, error) {
 	name := a.path()
-	old, exists := m.find(a.named)
+	old, exists := m.find(call, a.named)
 	forecast, outcome := "Grain "+name+" is set to be deleted", "Grain "+name+" was deleted"
 	changes := value.DictOf("deleted", name)
 	switch {
@@ -97,20 +108,28 @@ func (m *Module) absent(_ context.Context, call fn.Call, a absentArgs) (state.Pl
 		changes = value.DictOf("grain", name, "value", nil)
 	}
 	apply := m.setting(call, setArgs{Key: name, Force: a.Force, Destructive: a.Destructive}, outcome, changes)
-	return state.Plan{Name: name, Comment: forecast, Changes: changes, Apply: apply}, nil
+	return state.Plan{Comment: forecast, Changes: changes, Apply: apply}, nil
 }
 
 func invalidList(name string) error { return fmt.Errorf("Grain %s is not a valid list", name) }
 
-func (m *Module) appending(ctx context.Context, call fn.Call, name string, item any) (any, error) {
-	return locked(m, m.appendItem)(ctx, call, appendArgs{keyAndValue{name, item}, true, ":"})
+// appending adds items to a grain, which becomes a list if it is not one.
+func (m *Module) appending(ctx context.Context, call fn.Call, name string, items ...any) (any, error) {
+	m.editing.Lock()
+	defer m.editing.Unlock()
+	list := value.ListOf()
+	if grain := m.own(call, name, ":", nil); grain != nil {
+		list.Append(each(grain)...)
+	}
+	list.Append(items...)
+	return m.saveList(ctx, call, name, ":", list)
 }
 
 func (m *Module) listPresent(_ context.Context, call fn.Call, a valued) (state.Plan, error) {
 	name := a.path()
-	grain, exists := m.find(a.named)
+	grain, exists := m.find(call, a.named)
 	list, ok := grain.(*value.List)
-	if !ok && value.Truth(grain) {
+	if !ok && grain != nil {
 		return state.Plan{}, invalidList(name)
 	}
 	lacking, held := value.ListOf(), value.ListOf()
@@ -137,7 +156,7 @@ func (m *Module) listPresent(_ context.Context, call fn.Call, a valued) (state.P
 		plan.Comment = "Value " + shown + " is set to be appended to grain " + name
 	}
 	plan.Apply = func(ctx context.Context) (state.Done, error) {
-		saved, err := m.appending(ctx, call, name, lacking)
+		saved, err := m.appending(ctx, call, name, lacking.Items()...)
 		if err != nil {
 			return state.Done{}, err
 		}
@@ -148,7 +167,7 @@ func (m *Module) listPresent(_ context.Context, call fn.Call, a valued) (state.P
 
 func (m *Module) listAbsent(_ context.Context, call fn.Call, a valued) (state.Plan, error) {
 	name := a.path()
-	grain, _ := m.find(a.named)
+	grain, _ := m.find(call, a.named)
 	list, ok := grain.(*value.List)
 	if !value.Truth(grain) {
 		return state.Unchanged("Grain %s does not exist", name), nil
@@ -196,7 +215,7 @@ type appendedArgs struct {
 
 func (m *Module) appended(_ context.Context, call fn.Call, a appendedArgs) (state.Plan, error) {
 	name, shown := a.path(), value.Str(a.Value)
-	grain, exists := m.find(a.named)
+	grain, exists := m.find(call, a.named)
 	list, isList := grain.(*value.List)
 	plan := state.Plan{Comment: "Value " + shown + " in grain " + name + " is set to be added", Changes: value.DictOf("added", a.Value)}
 	switch {
@@ -210,7 +229,11 @@ func (m *Module) appended(_ context.Context, call fn.Call, a appendedArgs) (stat
 		plan.Comment = "Grain " + name + " is set to be converted to list and value " + shown + " will be added"
 	}
 	plan.Apply = func(ctx context.Context) (state.Done, error) {
-		if _, err := m.appending(ctx, call, name, a.Value); err != nil {
+		items := []any{a.Value}
+		if isList {
+			items = each(a.Value)
+		}
+		if _, err := m.appending(ctx, call, name, items...); err != nil {
 			return state.Done{}, err
 		}
 		return state.Done{Comment: "Value " + shown + " was added to grain " + name, Changes: plan.Changes}, nil
