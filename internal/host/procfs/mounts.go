@@ -45,16 +45,32 @@ func Mounts() ([]Mount, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the mount table: %w", err)
 	}
-	var mounts []Mount
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-	for before, after := range Pairs(string(data), " - ") {
+	return parseMounts(string(data)), nil
+}
+
+func parseMounts(text string) (mounts []Mount) {
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\043`, "#", `\134`, `\`).Replace
+	for before, after := range Pairs(text, " - ") {
 		if head, tail := strings.Fields(before), strings.Split(after, " "); len(head) >= 6 && len(tail) >= 3 {
-			_, own, _ := strings.Cut(tail[2], ",") // ro or rw is in the mount's options too
+			options := head[5]
+			access, own, _ := strings.Cut(tail[2], ",")
+			if access == "ro" { // as after a disk error, which leaves the mount's own flag at rw
+				options = access + strings.TrimPrefix(strings.TrimPrefix(options, "rw"), "ro")
+			}
 			mounts = append(mounts, Mount{
 				Device: head[2], Root: unescape(head[3]), Point: unescape(head[4]),
-				Type: tail[0], Source: unescape(tail[1]), Options: strings.TrimSuffix(head[5]+","+own, ","),
+				Type: tail[0], Source: unescape(tail[1]), Options: strings.TrimSuffix(options+","+own, ","),
 			})
 		}
 	}
-	return mounts, nil
+	return mounts
+}
+
+// Space is the size of a file system, in bytes. Available leaves out what is reserved for root.
+type Space struct{ Total, Used, Available uint64 }
+
+// SpaceOf counts in fragments, as df does. Bsize is only the best size for a transfer, and far larger on virtiofs.
+func SpaceOf(fs *unix.Statfs_t) Space {
+	size := uint64(fs.Frsize)
+	return Space{fs.Blocks * size, (fs.Blocks - fs.Bfree) * size, fs.Bavail * size}
 }

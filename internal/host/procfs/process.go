@@ -63,14 +63,15 @@ func (p Process) Name() string {
 // Argv is the command line. A kernel thread has none.
 func (p Process) Argv() []string {
 	data, _ := os.ReadFile(p.Path("cmdline"))
-	line := strings.TrimRight(string(data), "\x00")
+	line, separated := strings.CutSuffix(string(data), "\x00")
 	switch {
-	case line == "":
+	case len(data) == 0:
 		return nil
-	case strings.Contains(line, "\x00"):
+	case separated && strings.Contains(line, "\x00"):
 		return strings.Split(line, "\x00")
 	}
-	return strings.Split(line, " ") // a daemon that rewrote its title
+	// A daemon that rewrote its title.
+	return strings.Split(strings.TrimSuffix(strings.ReplaceAll(line, "\x00", " "), " "), " ")
 }
 
 // Stat is the part of proc_pid_stat(5) that Brine uses. Times are in seconds.
@@ -107,10 +108,15 @@ func (p Process) Stat() (Stat, bool) {
 }
 
 // UID is the real user, or -1 for a process that has gone.
-func (p Process) UID() int {
-	for key, ids := range Pairs(Root("").Text(p.Path("status")), ":") {
-		if key == "Uid" {
-			return int(Int(strings.Fields(ids)[0]))
+func (p Process) UID() int { return p.uid(0) }
+
+// EffectiveUID is the user whose rights the process has, which is the one that ps shows.
+func (p Process) EffectiveUID() int { return p.uid(1) }
+
+func (p Process) uid(column int) int {
+	for row := range Rows(Root("").Text(p.Path("status")), 3) {
+		if row[0] == "Uid:" {
+			return int(Int(row[1+column]))
 		}
 	}
 	return -1
@@ -118,8 +124,11 @@ func (p Process) UID() int {
 
 // Title is the command as ps shows it.
 func (p Process) Title() string {
-	if argv := p.Argv(); argv != nil {
-		return strings.Join(argv, " ")
+	if title := strings.TrimRight(strings.Join(p.Argv(), " "), " "); title != "" {
+		return title
+	}
+	if stat, _ := p.Stat(); stat.State == 'Z' {
+		return "[" + p.Name() + "] <defunct>"
 	}
 	return "[" + p.Name() + "]"
 }

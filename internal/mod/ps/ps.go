@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"brine/internal/fn"
 	"brine/internal/host/clock"
 	"brine/internal/host/procfs"
@@ -70,22 +68,29 @@ func describe(ctx context.Context, p procfs.Process) *value.Dict {
 	for i, name := range []string{"vms", "rss", "shared", "text", "lib", "data", "dirty"} {
 		memory.Set(name, procfs.Int(pages[i])*int64(os.Getpagesize()))
 	}
-	link := func(name string) any {
-		if target, err := os.Readlink(p.Path(name)); err == nil {
-			return target
-		}
-		return nil
+	var descriptors any
+	if entries, err := os.ReadDir(p.Path("fd")); err == nil {
+		descriptors = len(entries)
 	}
-	var machine unix.Sysinfo_t
-	_ = unix.Sysinfo(&machine) // fails only on a bad pointer
-	descriptors, _ := os.ReadDir(p.Path("fd"))
 	return value.DictOf(
-		"pid", int(p), "ppid", stat.Parent, "name", p.Name(), "cmdline", p.Argv(), "exe", link("exe"), "cwd", link("cwd"),
+		"pid", int(p), "ppid", stat.Parent, "name", p.Name(), "cmdline", p.Argv(), "exe", linkTarget(p.Path("exe")), "cwd", linkTarget(p.Path("cwd")),
 		"username", user.Name(ctx, p.UID()), "status", statusName(stat), "nice", stat.Nice,
-		"num_threads", stat.Threads, "num_fds", len(descriptors), "create_time", float64(bootedAt())+stat.StartedAfterBoot,
+		"num_threads", stat.Threads, "num_fds", descriptors, "create_time", float64(bootedAt())+stat.StartedAfterBoot,
 		"cpu_times", value.DictOf(
 			"user", stat.User, "system", stat.System, "children_user", stat.ChildUser, "children_system", stat.ChildSystem, "iowait", stat.IOWait),
-		"memory_info", memory, "memory_percent", 100*float64(memory.Int("rss"))/(float64(machine.Totalram)*float64(machine.Unit)))
+		"memory_info", memory, "memory_percent", 100*float64(memory.Int("rss"))/float64(max(memorySize(), 1)))
+}
+
+// linkTarget gives None for a link that the minion may not read.
+func linkTarget(path string) any {
+	target, err := os.Readlink(path)
+	if errors.Is(err, os.ErrPermission) {
+		return nil
+	}
+	if !procfs.Root("").Exists(target) { // as for a program that an upgrade has replaced
+		return strings.TrimSuffix(target, " (deleted)")
+	}
+	return target
 }
 
 type infoArgs struct {
@@ -119,92 +124,6 @@ func procInfo(ctx context.Context, _ fn.Call, a infoArgs) (*value.Dict, error) {
 		picked.Set(name, all.Get(name))
 	}
 	return picked, nil
-}
-
-type pgrepArgs struct {
-	Pattern string `salt:"pattern,required"`
-	User    string `salt:"user" doc:"Only this user's."`
-	Full    bool   `salt:"full" doc:"Match the whole command line."`
-	IsRegex bool   `salt:"pattern_is_regex"`
-}
-
-func (a pgrepArgs) find(ctx context.Context) (found []procfs.Process, err error) {
-	if !a.IsRegex {
-		a.Pattern = pattern.Escape(a.Pattern)
-	}
-	re, err := pattern.Compile(a.Pattern, 0)
-	if err != nil {
-		return nil, err
-	}
-	all, err := procfs.Processes()
-	for _, process := range all {
-		text := process.Name()
-		if a.Full {
-			text = strings.Join(process.Argv(), " ")
-		}
-		match, err := re.Search(text)
-		if err != nil {
-			return nil, err
-		}
-		if match != nil && (a.User == "" || a.User == user.Name(ctx, process.UID())) {
-			found = append(found, process)
-		}
-	}
-	return found, err
-}
-
-func pgrep(ctx context.Context, _ fn.Call, a pgrepArgs) (any, error) {
-	found, err := a.find(ctx)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return found, err
-}
-
-type pkillArgs struct {
-	Pattern string `salt:"pattern,required"`
-	User    string `salt:"user" doc:"Only this user's."`
-	Signal  int    `salt:"signal" default:"15"`
-	Full    bool   `salt:"full" doc:"Match the whole command line."`
-}
-
-func pkill(ctx context.Context, call fn.Call, a pkillArgs) (any, error) {
-	if a.Pattern == "" {
-		return nil, fn.Invalidf("an empty pattern would match every process")
-	}
-	found, err := pgrepArgs{Pattern: a.Pattern, User: a.User, Full: a.Full}.find(ctx)
-	var killed []int
-	for _, process := range found {
-		if a.Full && int(process) == os.Getpid() { // salt-call's own command line holds the pattern
-			continue
-		}
-		sent, killErr := killPID(ctx, call, killArgs{PID: int32(process), Signal: a.Signal})
-		if err = errors.Join(err, killErr); sent {
-			killed = append(killed, int(process))
-		}
-	}
-	if len(killed) == 0 {
-		return nil, err
-	}
-	return value.DictOf("killed", value.ListFrom(killed)), err
-}
-
-type killArgs struct {
-	PID    int32 `salt:"pid,required"`
-	Signal int   `salt:"signal" default:"15"`
-}
-
-func killPID(_ context.Context, _ fn.Call, a killArgs) (bool, error) {
-	if a.PID <= 0 { // these would name whole groups of processes
-		return false, fn.Invalidf("pid must be a positive integer (got %d)", a.PID)
-	}
-	switch err := unix.Kill(int(a.PID), unix.Signal(a.Signal)); {
-	case errors.Is(err, unix.ESRCH):
-		return false, nil
-	case err != nil:
-		return false, fmt.Errorf("signalling %d: %w", a.PID, err)
-	}
-	return true, nil
 }
 
 type statusArgs struct {

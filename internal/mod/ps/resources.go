@@ -2,13 +2,16 @@ package ps
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path"
 	"strings"
 	"time"
 
 	"github.com/ncruces/go-strftime"
-	"github.com/shirou/gopsutil/v3/disk"
 	"github.com/shirou/gopsutil/v3/mem"
 	"github.com/shirou/gopsutil/v3/net"
+	"golang.org/x/sys/unix"
 
 	"brine/internal/fn"
 	"brine/internal/host/clock"
@@ -101,10 +104,17 @@ func virtualMemory(ctx context.Context, _ fn.Call, _ fn.None) (*value.Dict, erro
 		"buffers", m.Buffers, "cached", m.Cached, "shared", m.Shared, "slab", m.Slab), nil
 }
 
-func totalMemory(ctx context.Context, call fn.Call, none fn.None) (int64, error) {
-	memory, err := virtualMemory(ctx, call, none)
-	return memory.Int("total"), err
+// memorySize is read from /proc, where a container has its own figure. sysinfo(2) gives the host's.
+func memorySize() int64 {
+	for key, amount := range procfs.Pairs(procfs.Root("").Text("/proc/meminfo"), ":") {
+		if key == "MemTotal" {
+			return procfs.Int(amount) << 10
+		}
+	}
+	return 0
 }
+
+func totalMemory(context.Context, fn.Call, fn.None) (int64, error) { return memorySize(), nil }
 
 func swapMemory(ctx context.Context, _ fn.Call, _ fn.None) (*value.Dict, error) {
 	s, err := mem.SwapMemoryWithContext(ctx)
@@ -118,12 +128,36 @@ type pathArgs struct {
 	Path string `salt:"path,required"`
 }
 
-func diskUsage(ctx context.Context, _ fn.Call, a pathArgs) (*value.Dict, error) {
-	u, err := disk.UsageWithContext(ctx, a.Path)
-	if err != nil {
-		return nil, err
+func diskUsage(_ context.Context, _ fn.Call, a pathArgs) (*value.Dict, error) {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(a.Path, &fs); err != nil {
+		return nil, fmt.Errorf("%s: %w", a.Path, err)
 	}
-	return value.DictOf("total", u.Total, "used", u.Used, "free", u.Free, "percent", procfs.Percent(u.Used, u.Used+u.Free)), nil
+	s := procfs.SpaceOf(&fs)
+	return value.DictOf("total", s.Total, "used", s.Used, "free", s.Available, "percent", procfs.Percent(s.Used, s.Used+s.Available)), nil
+}
+
+// deviceOf names a mount's device. The kernel calls the one that it booted from /dev/root, which need not exist.
+func deviceOf(root procfs.Root, mount procfs.Mount) string {
+	switch mount.Source {
+	case "none":
+		return ""
+	case "/dev/root", "rootfs":
+		if target, err := os.Readlink(root.Path("/sys/dev/block/" + mount.Device)); err == nil {
+			return "/dev/" + path.Base(target)
+		}
+	}
+	return mount.Source
+}
+
+// needsDevice looks for a type in the text of /proc/filesystems, which lacks subtypes such as fuse.sshfs.
+func needsDevice(filesystems, kind string) bool {
+	for row := range procfs.Rows(filesystems, 1) {
+		if row[0] == kind {
+			return true
+		}
+	}
+	return kind == "zfs"
 }
 
 type partitionArgs struct {
@@ -133,12 +167,13 @@ type partitionArgs struct {
 func partitions(withUsage bool) func(context.Context, fn.Call, partitionArgs) (*value.List, error) {
 	return func(ctx context.Context, call fn.Call, a partitionArgs) (*value.List, error) {
 		mounts, err := procfs.Mounts()
-		found, known := value.NewList(0), procfs.Root("").Text("/proc/filesystems")+"\n"
+		found, known := value.NewList(0), procfs.Root("").Text("/proc/filesystems")
 		for _, mount := range mounts {
-			if !a.All && mount.Type != "zfs" && strings.Contains(known, "nodev\t"+mount.Type+"\n") {
+			device := deviceOf("", mount)
+			if !a.All && (device == "" || !needsDevice(known, mount.Type)) {
 				continue
 			}
-			partition := value.DictOf("device", mount.Source, "mountpoint", mount.Point, "fstype", mount.Type, "opts", mount.Options)
+			partition := value.DictOf("device", device, "mountpoint", mount.Point, "fstype", mount.Type, "opts", mount.Options)
 			if withUsage {
 				usage, _ := diskUsage(ctx, call, pathArgs{mount.Point}) // one that refuses is listed without figures
 				partition.Update(usage)
@@ -181,18 +216,23 @@ type deviceArgs struct {
 	Device string `salt:"device"`
 }
 
-func diskCounters(ctx context.Context, _ fn.Call, a deviceArgs) (any, error) {
-	all, err := disk.IOCountersWithContext(ctx)
+func diskCounters(_ context.Context, _ fn.Call, a deviceArgs) (any, error) {
+	return countersOrFalse(sumDisks("", a.Device), nil)
+}
+
+func sumDisks(root procfs.Root, device string) *value.Dict {
+	const sector = 512 // in /proc/diskstats, whatever the disk's own
 	sum := value.NewDict(9)
-	for name, c := range all {
+	for row := range procfs.Rows(root.Text("/proc/diskstats"), 14) {
 		// A partition is already counted in its disk.
-		if a.Device == name || a.Device == "" && procfs.Root("").Exists("/sys/block/"+strings.ReplaceAll(name, "/", "!")) {
-			addCounters(sum, value.DictOf("read_count", c.ReadCount, "write_count", c.WriteCount, "read_bytes", c.ReadBytes,
-				"write_bytes", c.WriteBytes, "read_time", c.ReadTime, "write_time", c.WriteTime,
-				"read_merged_count", c.MergedReadCount, "write_merged_count", c.MergedWriteCount, "busy_time", c.IoTime))
+		if name := row[2]; device == name || device == "" && root.Exists("/sys/block/"+strings.ReplaceAll(name, "/", "!")) {
+			field := func(number int) int64 { return procfs.Int(row[2+number]) }
+			addCounters(sum, value.DictOf("read_count", field(1), "write_count", field(5), "read_bytes", field(3)*sector,
+				"write_bytes", field(7)*sector, "read_time", field(4), "write_time", field(8),
+				"read_merged_count", field(2), "write_merged_count", field(6), "busy_time", field(10)))
 		}
 	}
-	return countersOrFalse(sum, err)
+	return sum
 }
 
 func users(context.Context, fn.Call, fn.None) (*value.List, error) {
