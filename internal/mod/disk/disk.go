@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,7 +28,7 @@ func (Module) Funcs() []fn.Func {
 		fn.Def("disk.inodeusage", "Give the inodes of each file system.", inodeUsage),
 		fn.Def("disk.percent", "Give how full each file system is, or one.", percent),
 		fn.Def("disk.blkid", "Give the attributes of block devices.", blkid),
-		fn.Def("disk.fstype", "Give the type of a device's file system.", fstype),
+		fn.Def("disk.fstype", "Give the type of the file system on a device or at a mount point.", fstype),
 	}
 }
 
@@ -47,21 +49,32 @@ func filesystems(flags string) ([]filesystem, error) {
 	mounts, err := procfs.Mounts()
 	all, local := strings.Contains(flags, "a"), strings.Contains(flags, "l")
 	var found []filesystem
-	byDevice := map[string]int{}
+	byDevice := map[uint64]int{}
 	for _, mount := range mounts {
 		fs := filesystem{Mount: mount}
 		remote := strings.Contains(mount.Source, ":") || strings.HasPrefix(mount.Source, "//")
 		if local && remote || mount.Type == "autofs" || unix.Statfs(mount.Point, &fs.Statfs_t) != nil || !all && fs.Blocks == 0 {
 			continue
 		}
-		if at, seen := byDevice[mount.Device]; !seen || all || remote && found[at].Source != mount.Source {
-			byDevice[mount.Device] = len(found)
+		// Not the mount table's device: btrfs subvolumes share that, and a later mount may cover this one.
+		var top unix.Stat_t
+		if unix.Stat(mount.Point, &top) != nil {
 			found = append(found, fs)
-		} else if len(mount.Point) < len(found[at].Point) && len(mount.Root) <= len(found[at].Root) {
+		} else if at, seen := byDevice[top.Dev]; !seen || all || remote && found[at].Source != mount.Source {
+			byDevice[top.Dev] = len(found)
+			found = append(found, fs)
+		} else if fs.outranks(found[at]) {
 			found[at] = fs
 		}
 	}
 	return found, err
+}
+
+// outranks chooses between a mount and an earlier one that leads to the same device.
+func (fs filesystem) outranks(earlier filesystem) bool {
+	return fs.Point == earlier.Point ||
+		strings.Contains(fs.Source, "/") && !strings.Contains(earlier.Source, "/") ||
+		len(fs.Point) < len(earlier.Point) && len(fs.Root) <= len(earlier.Root)
 }
 
 // share rounds up, as df does.
@@ -148,15 +161,19 @@ type deviceArgs struct {
 }
 
 func fstype(ctx context.Context, call fn.Call, a deviceArgs) (string, error) {
-	mounts, err := procfs.Mounts()
-	if err != nil {
-		return "", err
+	if a.Device == "" {
+		return "", nil
 	}
-	for _, mount := range mounts {
-		if mount.Source == a.Device {
+	// The device knows better than the mount table, which has fuseblk for NTFS.
+	devices, probeErr := blkid(ctx, call, blkidArgs{Device: a.Device})
+	if kind := devices.Dict(a.Device).Text("TYPE"); kind != "" {
+		return kind, nil
+	}
+	mounts, err := procfs.Mounts()
+	for _, mount := range slices.Backward(mounts) {
+		if mount.Source == a.Device || mount.Point == filepath.Clean(a.Device) {
 			return mount.Type, nil
 		}
 	}
-	devices, err := blkid(ctx, call, blkidArgs{Device: a.Device})
-	return devices.Dict(a.Device).Text("TYPE"), err
+	return "", errors.Join(err, probeErr)
 }

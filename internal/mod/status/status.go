@@ -172,9 +172,9 @@ func loadavg(context.Context) (any, error) {
 }
 
 func uptime(context.Context) (any, error) {
-	var clock unix.Timespec
-	err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &clock)
-	seconds, _ := clock.Unix()
+	data, err := os.ReadFile("/proc/uptime") // a container may have its own, which the kernel's clock ignores
+	whole, _, _ := strings.Cut(string(data), ".")
+	seconds := procfs.Int(whole)
 	since := time.Now().UTC().Add(-time.Duration(seconds) * time.Second)
 	return value.DictOf("seconds", seconds, "since_iso", since.Format("2006-01-02T15:04:05.000000"), "since_t", since.Unix(),
 		"days", seconds/86400, "time", fmt.Sprintf("%d:%d", seconds%86400/3600, seconds%3600/60), "users", len(procfs.Sessions())), err
@@ -221,7 +221,10 @@ func diskusage(_ context.Context, _ fn.Call, a diskArgs) (*value.Dict, error) {
 	usage := value.NewDict(0)
 	measure := func(path string) {
 		if fs := new(unix.Statfs_t); unix.Statfs(path, fs) == nil {
-			usage.Set(path, value.DictOf("available", fs.Bavail*uint64(fs.Bsize), "total", fs.Blocks*uint64(fs.Bsize)))
+			space := procfs.SpaceOf(fs)
+			usage.Set(path, value.DictOf("available", space.Available, "total", space.Total))
+		} else if procfs.Root("").Exists(path) {
+			usage.Set(path, value.DictOf("available", nil, "total", nil))
 		}
 	}
 	for _, wanted := range a.Wanted {
@@ -264,14 +267,14 @@ func procs(ctx context.Context, _ fn.Call, _ fn.None) (*value.Dict, error) {
 	all, err := procfs.Processes()
 	byID, names := value.NewDict(len(all)), map[int]string{}
 	for _, process := range all {
-		uid := process.UID()
+		uid := process.EffectiveUID()
 		if uid < 0 {
 			continue
 		}
 		if names[uid] == "" {
 			names[uid] = user.Name(ctx, uid)
 		}
-		byID.Set(strconv.Itoa(int(process)), value.DictOf("user", names[uid], "cmd", process.Title()))
+		byID.Set(strconv.Itoa(int(process)), value.DictOf("user", names[uid], "cmd", strings.Join(strings.Fields(process.Title()), " ")))
 	}
 	return byID, err
 }
