@@ -110,6 +110,7 @@ func (m *Member) join(ctx context.Context) (err error) {
 	m.written.Store(position)
 	m.heard.Store(new(time.Now()))
 	if m.self.Lane >= proto.JIDLanes {
+		_ = m.append(record{kind: leaving}) // failing that, it is listed until its lease runs out
 		return unfitf("a cluster has at most %d masters", proto.JIDLanes)
 	}
 	_, err = m.stream.conn.QueueSubscribe(m.opts.subject(copySubject), copySubject, m.offerCopy)
