@@ -1,4 +1,4 @@
-package pattern
+package pattern_test
 
 import (
 	"errors"
@@ -7,13 +7,14 @@ import (
 
 	"pgregory.net/rapid"
 
+	"brine/internal/pattern"
 	"brine/internal/recorded"
 	"brine/internal/value"
 )
 
 func TestGlobsAgreeWithPython(t *testing.T) {
 	for _, row := range recorded.Rows(t, "globs.jsonl") {
-		if got := value.Repr(MatchGlob(row.Text("pattern"), row.Text("text"))); got != row.Text("want") {
+		if got := value.Repr(pattern.MatchGlob(row.Text("pattern"), row.Text("text"))); got != row.Text("want") {
 			t.Errorf("%s: got %s", row, got)
 		}
 	}
@@ -21,12 +22,12 @@ func TestGlobsAgreeWithPython(t *testing.T) {
 
 // everything runs each of re's functions.
 func everything(source, text string) (any, error) {
-	re, err := Compile(source, 0)
+	re, err := pattern.Compile(source, 0)
 	if err != nil {
 		return nil, err
 	}
 	results := value.NewList(6)
-	for _, find := range []func(string) (*Match, error){re.Search, re.Match, re.FullMatch} {
+	for _, find := range []func(string) (*pattern.Match, error){re.Search, re.Match, re.FullMatch} {
 		m, err := find(text)
 		switch {
 		case err != nil:
@@ -51,7 +52,7 @@ func TestRegexpsAgreeWithPython(t *testing.T) {
 }
 
 func TestReplacementsAgreeWithPython(t *testing.T) {
-	re, err := Compile(`(?P<n>a)(x)?`, 0)
+	re, err := pattern.Compile(`(?P<n>a)(x)?`, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +70,7 @@ func TestReplacementsAgreeWithPython(t *testing.T) {
 func TestEscapedTextMatchesItself(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
-		re, err := Compile(Escape(text), Verbose)
+		re, err := pattern.Compile(pattern.Escape(text), pattern.Verbose)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -84,10 +85,10 @@ func TestHostileExpressionsEnd(t *testing.T) {
 	if got := recorded.Repr(everything(`^(a+)+$`, text)); !strings.HasPrefix(got, "[None, None, None") {
 		t.Errorf("an expression that needs no backtracking gave %s", got)
 	}
-	if _, err := everything(`^(a|aa)+\1b`, text+"b"); !errors.Is(err, ErrTooSlow) {
-		t.Errorf("got %v, want ErrTooSlow", err)
+	if _, err := everything(`^(a|aa)+\1b`, text+"b"); !errors.Is(err, pattern.ErrTooSlow) {
+		t.Errorf("got %v, want pattern.ErrTooSlow", err)
 	}
-	if _, err := Compile(strings.Repeat("(", 200_000), 0); err == nil {
+	if _, err := pattern.Compile(strings.Repeat("(", 200_000), 0); err == nil {
 		t.Error("200,000 nested groups compiled")
 	}
 }
@@ -95,8 +96,8 @@ func TestHostileExpressionsEnd(t *testing.T) {
 func FuzzRegexp(f *testing.F) {
 	f.Add(`(?P<a>x|[^\W\d]{1,2})+?\1$`, "xx")
 	f.Fuzz(func(t *testing.T, source, text string) {
-		MatchGlob(source, text)
-		re, err := Compile(source, 0)
+		pattern.MatchGlob(source, text)
+		re, err := pattern.Compile(source, 0)
 		if err != nil {
 			return
 		}
