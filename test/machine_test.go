@@ -37,10 +37,11 @@ func TestCommandsThatSetGrainsAtOnceLoseNone(t *testing.T) {
 	var running sync.WaitGroup
 	for i := range count {
 		running.Go(func() { call("grains.setval", fmt.Sprint("grain", i), "set") })
+		running.Go(func() { call("grains.append", "roles", fmt.Sprint("role", i)) })
 	}
 	running.Wait()
-	if saved := must(config.ReadMapping(lab.Path("web1/grains"))); saved.Len() != count {
-		t.Errorf("the file has %d of %d: %s", saved.Len(), count, saved)
+	if saved := must(config.ReadMapping(lab.Path("web1/grains"))); saved.Len() != count+1 || saved.List("roles").Len() != count {
+		t.Errorf("the file should have %d grains and as many roles: %s", count, saved)
 	}
 }
 

@@ -6,9 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"brine/internal/config"
 	"brine/internal/fn"
+	"brine/internal/host/atomicfile"
 	coregrains "brine/internal/host/grains"
 	"brine/internal/pattern"
 	"brine/internal/value"
@@ -21,6 +23,9 @@ type facts struct {
 	watchers             []func(context.Context, Change)
 	// refreshing keeps a slow, older refresh from replacing a newer one.
 	refreshingGrains, refreshingPillar sync.Mutex
+	editingGrains                      sync.Mutex
+	// collectedStatic is the grains file as the grains last took it in, as text.
+	collectedStatic atomic.Value
 }
 
 // Change says which facts were replaced.
@@ -118,6 +123,29 @@ func (n *Node) announce(ctx context.Context, change Change) {
 // GrainsFile is the path of the static grains.
 func (n *Node) GrainsFile() string { return filepath.Join(n.Config.Dir, "grains") }
 
+// EditGrains holds off other jobs and other processes until done, and takes up what they have saved.
+func (n *Node) EditGrains(ctx context.Context) (done func(), err error) {
+	n.editingGrains.Lock()
+	unlock, err := atomicfile.LockDir(filepath.Join(n.Config.CacheDir, "grains.lock"))
+	if err != nil {
+		n.Log.Warn("Another command may be editing the grains at the same time", "err", err)
+		unlock = func() {}
+	}
+	done = func() {
+		unlock()
+		n.editingGrains.Unlock()
+	}
+	// The edit itself reports a file that cannot be read.
+	if static, err := config.ReadMapping(n.GrainsFile()); err != nil || value.Repr(static) == n.collectedStatic.Load() {
+		return done, nil
+	}
+	if err := n.RefreshGrains(ctx); err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
 // GrainsEdited takes up a change of the grains file. Pillar may be targeted by grain, so it can follow.
 func (n *Node) GrainsEdited(ctx context.Context, refreshPillar bool) error {
 	if err := n.RefreshGrains(ctx); err != nil || !refreshPillar {
@@ -135,7 +163,7 @@ func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 	if err != nil {
 		return nil, fmt.Errorf("static grains: %w", err)
 	}
-	configured := n.Config.Grains
+	configured, asRead := n.Config.Grains, value.Repr(static)
 	if refreshing := n.Grains() != nil; refreshing && n.Config.Opts.Text("__role") == "minion" {
 		fresh, err := n.Config.Reload()
 		if err != nil {
@@ -162,5 +190,6 @@ func (n *Node) collectGrains(ctx context.Context) (*value.Dict, error) {
 			grains.Update(layer)
 		}
 	}
+	n.collectedStatic.Store(asRead)
 	return grains, nil
 }

@@ -105,18 +105,11 @@ func LoadOrCreate(dir, name string, bits int, passphrase string) (*Pair, error) 
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	// A daemon and salt-call may both be first.
-	lock, err := os.Open(dir)
+	unlock, err := atomicfile.LockDir(dir) // a daemon and salt-call may both be first
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", dir, err)
-	}
+	defer unlock()
 	if exists(path) {
 		return Load(dir, name, passphrase)
 	}

@@ -68,7 +68,7 @@ func (s *Store) Sync(ctx context.Context, call fn.Call, req Request) (Synced, er
 	if _, err := os.Stat(s.Dir); err != nil && len(offers) == 0 {
 		return synced, nil
 	}
-	unlock, err := s.lock()
+	unlock, err := atomicfile.LockDir(s.Dir) // the daemon and salt-call may sync at once
 	if err != nil {
 		return synced, err
 	}
@@ -132,21 +132,6 @@ func (s *Store) offers(ctx context.Context, call fn.Call, req Request) (offers [
 		offers = append(offers, byName[name])
 	}
 	return offers, python, nil
-}
-
-// lock keeps the daemon and salt-call from syncing at once.
-func (s *Store) lock() (unlock func(), err error) {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return nil, err
-	}
-	dir, err := os.Open(s.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, errors.Join(fmt.Errorf("locking %s: %w", s.Dir, err), dir.Close())
-	}
-	return func() { _ = dir.Close() }, nil
 }
 
 // install fetches a program, and asks a module for its functions.

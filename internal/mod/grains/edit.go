@@ -3,14 +3,10 @@ package grains
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"brine/internal/codec"
 	"brine/internal/config"
@@ -22,19 +18,16 @@ import (
 
 func locked[A, R any](m *Module, edit func(context.Context, fn.Call, A) (R, error)) func(context.Context, fn.Call, A) (R, error) {
 	return func(ctx context.Context, call fn.Call, a A) (R, error) {
-		m.editing.Lock()
-		defer m.editing.Unlock()
+		done, err := m.store.EditGrains(ctx)
+		if err != nil {
+			return *new(R), err
+		}
+		defer done()
 		return edit(ctx, call, a)
 	}
 }
 
-// rewrite changes the grains file under a lock, as the daemon and each salt-call edit it by themselves.
-// The lock is on the directory, since each write makes a new file.
 func rewrite(path string, change func(*value.Dict)) error {
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		defer func() { _ = dir.Close() }()
-		_ = unix.Flock(int(dir.Fd()), unix.LOCK_EX) // NFS cannot lock a directory, and the edit is still wanted
-	}
 	static, err := config.ReadMapping(path)
 	if err != nil {
 		return fmt.Errorf("Unable to read existing grains file: %w", err)

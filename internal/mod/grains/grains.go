@@ -4,7 +4,6 @@ package grains
 import (
 	"context"
 	"strings"
-	"sync"
 
 	"brine/internal/fn"
 	"brine/internal/lookup"
@@ -16,6 +15,8 @@ type Store interface {
 	Grains() *value.Dict
 	// GrainsFile is the path of the static grains.
 	GrainsFile() string
+	// EditGrains makes all until done one step, which starts from what that file holds.
+	EditGrains(ctx context.Context) (done func(), err error)
 	// GrainsEdited takes up a change of that file.
 	GrainsEdited(ctx context.Context, refreshPillar bool) error
 }
@@ -23,8 +24,6 @@ type Store interface {
 // Module reads and sets grains.
 type Module struct {
 	store Store
-	// editing makes each read, change and write one step.
-	editing sync.Mutex
 }
 
 // New returns the module.

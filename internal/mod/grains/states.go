@@ -115,8 +115,11 @@ func invalidList(name string) error { return fmt.Errorf("Grain %s is not a valid
 
 // appending adds items to a grain, which becomes a list if it is not one.
 func (m *Module) appending(ctx context.Context, call fn.Call, name string, items ...any) (any, error) {
-	m.editing.Lock()
-	defer m.editing.Unlock()
+	done, err := m.store.EditGrains(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	list := value.ListOf()
 	if grain := m.own(call, name, ":", nil); grain != nil {
 		list.Append(each(grain)...)
