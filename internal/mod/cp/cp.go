@@ -184,13 +184,8 @@ type cacheFileArgs struct {
 	UseETag   bool   `salt:"use_etag"`
 }
 
-func knownSum(hash string) fileserver.Sum {
-	hash = strings.ToLower(hash[strings.LastIndex(hash, "=")+1:])
-	return fileserver.Sum{Hex: hash, Type: fileserver.HashTypeOf(hash)}
-}
-
 func (m *Module) cacheFile(ctx context.Context, call fn.Call, a cacheFileArgs) (any, error) {
-	opts := fileserver.FetchOptions{Saltenv: a.env(call), Sum: knownSum(a.Hash), SkipVerify: !a.VerifySSL, UseETag: a.UseETag}
+	opts := fileserver.FetchOptions{Saltenv: a.env(call), Sum: file.KnownSum(a.Hash), SkipVerify: !a.VerifySSL, UseETag: a.UseETag}
 	path, err := m.client.Fetch(ctx, call, a.Path, opts)
 	return unlessMissing(path, err, false)
 }

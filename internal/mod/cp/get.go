@@ -3,6 +3,7 @@ package cp
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,7 +126,7 @@ func (m *Module) getDir(ctx context.Context, call fn.Call, a getDirArgs) (copied
 
 type getURLArgs struct {
 	Path string `salt:"path,required" doc:"The source."`
-	Dest any    `salt:"dest" default:"''" doc:"Where it goes: by default the cache; None returns the content."`
+	Dest any    `salt:"dest" default:"" doc:"Where it goes: by default the cache; None returns the content."`
 	envArgs
 	Makedirs bool   `salt:"makedirs"`
 	Hash     string `salt:"source_hash" doc:"A cached download with this hash is not fetched again."`
@@ -136,17 +137,25 @@ func (m *Module) getURL(ctx context.Context, call fn.Call, a getURLArgs) (any, e
 	if !toFile {
 		return m.getFileStr(ctx, call, pathArgs{a.Path, a.envArgs})
 	}
-	path, err := m.client.Fetch(ctx, call, a.Path, fileserver.FetchOptions{Saltenv: a.env(call), Sum: knownSum(a.Hash)})
+	path, err := m.client.Fetch(ctx, call, a.Path, fileserver.FetchOptions{Saltenv: a.env(call), Sum: file.KnownSum(a.Hash)})
 	if err != nil || dest == "" {
 		return unlessMissing(path, err, false)
 	}
 	if file.IsDir(dest) || strings.HasSuffix(dest, "/") {
-		dest = filepath.Join(dest, filepath.Base(path))
+		dest = filepath.Join(dest, downloadName(a.Path, path))
 	}
 	if !parentReady(dest, a.Makedirs) {
-		return "", nil
+		return false, nil
 	}
 	return dest, copyFile(path, dest)
+}
+
+// downloadName is the end of an address, query included, or if it has none the name of its cached copy.
+func downloadName(source, cached string) string {
+	if address, err := url.Parse(source); err == nil && strings.HasPrefix(address.Scheme, "http") && address.RawQuery != "" {
+		return filepath.Base(source)
+	}
+	return filepath.Base(cached)
 }
 
 func (m *Module) read(ctx context.Context, call fn.Call, source, saltenv string) (string, error) {
@@ -159,7 +168,7 @@ func (m *Module) read(ctx context.Context, call fn.Call, source, saltenv string)
 
 func (m *Module) getFileStr(ctx context.Context, call fn.Call, a pathArgs) (any, error) {
 	text, err := m.read(ctx, call, a.Path, a.env(call))
-	return unlessMissing(file.AsText(text), err, false)
+	return unlessMissing(file.TextOrBytes(text), err, false)
 }
 
 type getTemplateArgs struct {
@@ -182,7 +191,11 @@ func (m *Module) getTemplate(ctx context.Context, call fn.Call, a getTemplateArg
 		return nil, err
 	}
 	if a.Dest == "" {
-		dest := m.client.ExternalPath(a.Path, a.env(call))
+		source := a.Path
+		if rest, ok := strings.CutPrefix(source, "salt://"); ok {
+			source = "salt:///" + rest // its first part is no host
+		}
+		dest := m.client.ExternalPath(source, a.env(call))
 		return dest, m.client.Store(dest, strings.NewReader(text))
 	}
 	if !parentReady(a.Dest, a.Makedirs) {

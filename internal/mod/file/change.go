@@ -298,7 +298,10 @@ func move(ctx context.Context, call fn.Call, a moveArgs) (any, error) {
 	}
 	if lexists(final) && (final != dst || IsDir(src)) {
 		err = errors.New("Destination path '" + final + "' already exists")
-	} else {
+	} else if IsDir(src) && !isLink(src) && !within(RealPath(final), RealPath(src)) {
+		err = anyPerms.mkdirs(filepath.Dir(filepath.Clean(final))) // as in Salt, only a directory gets parents
+	}
+	if err == nil {
 		err = moveOver(src, final)
 	}
 	if err != nil {

@@ -24,7 +24,7 @@ func (m *Module) inlineContent(ctx context.Context, call fn.Call, a managedArgs)
 	case !a.AllowEmpty && !value.Truth(given):
 		return nil, fmt.Errorf("%s value would result in empty contents. Set allow_empty to True to allow the managed file to be empty.", origin)
 	}
-	if data, ok := given.(value.Bytes); ok && textOrBytes(string(data)) == data {
+	if data, ok := given.(value.Bytes); ok && TextOrBytes(string(data)) == data {
 		if a.Engine != "" {
 			return nil, errors.New("Contents specified by contents/contents_pillar/contents_grains appears to be binary data, and as will not be able to be treated as a Jinja template.")
 		}

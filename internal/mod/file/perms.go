@@ -67,6 +67,9 @@ type Account struct {
 // UnmarshalValue implements bind.Unmarshaler.
 func (a *Account) UnmarshalValue(v any) error {
 	if id, ok := v.(int64); ok {
+		if id == noID { // chown's way to leave one of the two alone
+			return nil
+		}
 		if id < 0 || id >= math.MaxUint32 {
 			return fmt.Errorf("%d is out of range", id)
 		}

@@ -19,20 +19,12 @@ type readArgs struct {
 	Binary bool   `salt:"binary" doc:"Return bytes instead of text."`
 }
 
-// AsText is data as Python reads it in text mode, or bytes if it is not UTF-8.
-func AsText(data string) any {
-	if binary, ok := textOrBytes(data).(value.Bytes); ok {
-		return binary
-	}
-	return strings.ReplaceAll(strings.ReplaceAll(data, "\r\n", "\n"), "\r", "\n")
-}
-
 func read(_ context.Context, _ fn.Call, a readArgs) (any, error) {
 	data, err := ReadText(a.Path)
 	if a.Binary {
 		return value.Bytes(data), err
 	}
-	return AsText(data), err
+	return TextOrBytes(data), err
 }
 
 type seekReadArgs struct {
@@ -152,7 +144,7 @@ type containsRegexArgs struct {
 
 func containsRegex(ctx context.Context, _ fn.Call, a containsRegexArgs) (bool, error) {
 	text, err := readIfAny(ctx, a.Path)
-	for line := range strings.Lines(strings.ReplaceAll(text, "\r\n", "\n")) {
+	for _, line := range byteLines(text) {
 		if found, err := search(a.Regex, 0, strings.TrimLeft(line, a.Lchar)); found || err != nil {
 			return found, err
 		}

@@ -55,11 +55,14 @@ func (s substitution) edit(ctx context.Context, path string, opts replaceOptions
 	if e.backup = s.Backup; opts.BackslashLiteral {
 		repl = strings.ReplaceAll(repl, `\`, `\\`)
 	}
-	if e.after, matches, err = re.Sub(e.before, repl, s.Count); err != nil || matches > 0 || !s.Append && !s.Prepend {
+	if s.Count >= 0 { // as in Python, a negative count replaces nothing
+		e.after, matches, err = re.Sub(e.before, repl, s.Count)
+	}
+	if err != nil || matches > 0 || !s.Append && !s.Prepend {
 		return e, err
 	}
 	added := *cmp.Or(s.NotFoundContent, new(value.Str(s.Repl)))
-	present, err := search("^"+pattern.Escape(cmp.Or(added, value.Str(s.Repl)))+`\r?$`, s.Flags, e.before)
+	present, err := search("^"+pattern.Escape(added)+`\r?$`, s.Flags, e.before)
 	if present || err != nil {
 		return e, err
 	}

@@ -201,7 +201,7 @@ func (m *Module) renderSource(ctx context.Context, call fn.Call, s Source, c *co
 	if err != nil {
 		return nil, err
 	}
-	if _, binary := textOrBytes(req.Text).(value.Bytes); binary && !isText(req.Text) {
+	if _, binary := TextOrBytes(req.Text).(value.Bytes); binary && !isText(req.Text) {
 		return &content{text: req.Text}, nil
 	}
 	text, err := m.Render(ctx, call, engine, req)

@@ -55,6 +55,12 @@ func (m *Module) SourceSum(ctx context.Context, call fn.Call, name string, s Sou
 	return fileserver.Sum{}, invalidHash(s.Hash)
 }
 
+// KnownSum reads a hash that only spares a download, so that a malformed one is no error.
+func KnownSum(hash string) fileserver.Sum {
+	hash = strings.ToLower(hash[strings.LastIndex(hash, "=")+1:])
+	return fileserver.Sum{Hex: hash, Type: fileserver.HashTypeOf(hash)}
+}
+
 // parseSum reads hex or type=hex.
 func parseSum(text string) (fileserver.Sum, error) {
 	kind, digest, typed := strings.Cut(text, "=")

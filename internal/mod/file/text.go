@@ -57,8 +57,8 @@ func texts(v any) []string {
 	return []string{value.Str(v)}
 }
 
-// textOrBytes is data as a value: text if it is UTF-8.
-func textOrBytes(data string) any {
+// TextOrBytes is data as a value: text if it is UTF-8.
+func TextOrBytes(data string) any {
 	if utf8.ValidString(data) {
 		return data
 	}
