@@ -71,24 +71,31 @@ func (t trim) apply(names []string, saySo bool) []string {
 }
 
 type listArgs struct {
-	Name    string           `salt:"name,required" doc:"A salt://, http(s):// or local archive."`
-	Format  string           `salt:"archive_format" doc:"tar or zip."`
-	Options bind.Unsupported `salt:"options"`
-	Strip   uint8            `salt:"strip_components" doc:"How many leading directories to drop."`
-	Clean   bool             `salt:"clean" doc:"Remove the archive from the cache afterwards."`
-	Verbose bool             `salt:"verbose" doc:"Group the paths by kind."`
-	Saltenv string           `salt:"saltenv"`
+	Name    string `salt:"name,required" doc:"A salt://, http(s):// or local archive."`
+	Format  string `salt:"archive_format" doc:"tar or zip."`
+	Options string `salt:"options" doc:"A command that writes the tar file to standard output, such as zstd -dc."`
+	Strip   uint8  `salt:"strip_components" doc:"How many leading directories to drop."`
+	Clean   bool   `salt:"clean" doc:"Remove the archive from the cache afterwards."`
+	Verbose bool   `salt:"verbose" doc:"Group the paths by kind."`
+	fetching
+}
+
+// fetching holds the arguments that say where an archive is, and when its cached copy will do.
+type fetching struct {
+	Saltenv string `salt:"saltenv"`
+	Hash    string `salt:"source_hash" doc:"A cached download with this hash is not fetched again."`
+	UseETag bool   `salt:"use_etag"`
 }
 
 func (m *Module) list(ctx context.Context, call fn.Call, a listArgs) (any, error) {
-	path, err := m.client.Fetch(ctx, call, a.Name, fileserver.FetchOptions{Saltenv: a.Saltenv})
+	path, err := m.client.Fetch(ctx, call, a.Name, fileserver.FetchOptions{Saltenv: a.Saltenv, Sum: file.KnownSum(a.Hash), UseETag: a.UseETag})
 	if err != nil {
 		return nil, fmt.Errorf("Failed to cache %s: %w", fileserver.Redact(a.Name), err)
 	}
 	if a.Clean {
 		defer m.client.Evict(a.Name, a.Saltenv)
 	}
-	archive := source{path: path, format: cmp.Or(a.Format, guessFormat(a.Name))}
+	archive := source{path: path, format: cmp.Or(a.Format, guessFormat(a.Name)), decompressor: a.Options}
 	if archive.format == "" {
 		return nil, errors.New("Unable to guess archive format, please pass an 'archive_format' argument.")
 	}
@@ -100,13 +107,13 @@ func (m *Module) list(ctx context.Context, call fn.Call, a listArgs) (any, error
 }
 
 type encryptedArgs struct {
-	Name    string `salt:"name,required"`
-	Clean   bool   `salt:"clean" doc:"Remove the archive from the cache afterwards."`
-	Saltenv string `salt:"saltenv"`
+	Name  string `salt:"name,required"`
+	Clean bool   `salt:"clean" doc:"Remove the archive from the cache afterwards."`
+	fetching
 }
 
 func (m *Module) isEncrypted(ctx context.Context, call fn.Call, a encryptedArgs) (bool, error) {
-	_, err := m.list(ctx, call, listArgs{Name: a.Name, Format: "zip", Clean: a.Clean, Saltenv: a.Saltenv})
+	_, err := m.list(ctx, call, listArgs{Name: a.Name, Format: "zip", Clean: a.Clean, fetching: a.fetching})
 	if errors.Is(err, errNeedsPassword) {
 		return true, nil
 	}
@@ -129,7 +136,7 @@ func unzip(ctx context.Context, _ fn.Call, a unzipArgs) ([]string, error) {
 	if err := os.MkdirAll(a.Dest, 0o777); err != nil {
 		return nil, err
 	}
-	names, err := source{a.Path, "zip", a.Password}.unpack(ctx, a.Dest, a.ExtractPerms, a.Excludes)
+	names, err := source{path: a.Path, format: "zip", password: a.Password}.unpack(ctx, a.Dest, a.ExtractPerms, a.Excludes)
 	if err != nil {
 		return nil, fmt.Errorf("Exception encountered unpacking zipfile: %w", err)
 	}

@@ -55,3 +55,13 @@ func TestCleanSparesTheDestinationOfAnArchiveOfDot(t *testing.T) {
 		t.Errorf("clean would remove %v (%v), want %v", l.tops(), err, want)
 	}
 }
+
+func TestPipesAreExtracted(t *testing.T) {
+	dest := t.TempDir()
+	if _, err := tarOf(t, []tar.Header{{Name: "run/p", Typeflag: tar.TypeFifo, Mode: 0o640}}).unpack(t.Context(), dest, true, nil); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Lstat(filepath.Join(dest, "run/p")); err != nil || info.Mode() != os.ModeNamedPipe|0o640 {
+		t.Errorf("got %v, %v", info, err)
+	}
+}

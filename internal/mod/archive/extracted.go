@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"brine/internal/bind"
 	"brine/internal/fileserver"
 	"brine/internal/fn"
 	"brine/internal/host/run"
@@ -26,23 +25,23 @@ type extractedArgs struct {
 	Name string `salt:"name,required" doc:"The directory to extract into."`
 	file.Source
 	file.Ownership
-	HashUpdate   bool             `salt:"source_hash_update" doc:"Extract again when the archive has changed."`
-	SkipList     bool             `salt:"skip_files_list_verify" doc:"Do nothing if an archive of this source_hash was extracted here."`
-	Password     string           `salt:"password" doc:"The password of a ZIP file."`
-	Options      string           `salt:"options" doc:"Options of tar or unzip, which then does the work."`
-	ListOptions  bind.Unsupported `salt:"list_options"`
-	Force        bool             `salt:"force" doc:"Remove paths of the wrong type."`
-	Overwrite    bool             `salt:"overwrite" doc:"Always extract."`
-	Clean        bool             `salt:"clean" doc:"First remove the archive's top-level paths."`
-	CleanParent  bool             `salt:"clean_parent" doc:"First remove the whole directory."`
-	IfMissing    string           `salt:"if_missing" doc:"Do nothing if this path exists."`
-	Trim         trim             `salt:"trim_output" doc:"How many files to list; True is 100."`
-	UseUnzip     bool             `salt:"use_cmd_unzip" doc:"Have unzip do the work."`
-	ExtractPerms bool             `salt:"extract_perms" default:"True" doc:"Keep the modes in a ZIP file."`
-	Toplevel     bool             `salt:"enforce_toplevel" default:"True" doc:"Refuse an archive with more than one directory at its top."`
-	OwnershipOn  string           `salt:"enforce_ownership_on" doc:"The path that user and group apply to."`
-	Format       string           `salt:"archive_format" doc:"tar or zip; by default the source's ending tells."`
-	KeepSource   bool             `salt:"keep_source,alias=keep" default:"True" doc:"Keep the archive in the minion's cache."`
+	HashUpdate   bool   `salt:"source_hash_update" doc:"Extract again when the archive has changed."`
+	SkipList     bool   `salt:"skip_files_list_verify" doc:"Do nothing if an archive of this source_hash was extracted here."`
+	Password     string `salt:"password" doc:"The password of a ZIP file."`
+	Options      string `salt:"options" doc:"Options of tar or unzip, which then does the work."`
+	ListOptions  string `salt:"list_options" doc:"A command that writes the tar file to standard output, such as zstd -dc."`
+	Force        bool   `salt:"force" doc:"Remove paths of the wrong type."`
+	Overwrite    bool   `salt:"overwrite" doc:"Always extract."`
+	Clean        bool   `salt:"clean" doc:"First remove the archive's top-level paths."`
+	CleanParent  bool   `salt:"clean_parent" doc:"First remove the whole directory."`
+	IfMissing    string `salt:"if_missing" doc:"Do nothing if this path exists."`
+	Trim         trim   `salt:"trim_output" doc:"How many files to list; True is 100."`
+	UseUnzip     bool   `salt:"use_cmd_unzip" doc:"Have unzip do the work."`
+	ExtractPerms bool   `salt:"extract_perms" default:"True" doc:"Keep the modes in a ZIP file."`
+	Toplevel     bool   `salt:"enforce_toplevel" default:"True" doc:"Refuse an archive with more than one directory at its top."`
+	OwnershipOn  string `salt:"enforce_ownership_on" doc:"The path that user and group apply to."`
+	Format       string `salt:"archive_format" doc:"tar or zip; by default the source's ending tells."`
+	KeepSource   bool   `salt:"keep_source,alias=keep" default:"True" doc:"Keep the archive in the minion's cache."`
 	file.Signed
 }
 
@@ -131,7 +130,7 @@ func (x *extraction) identify(ctx context.Context) (err error) {
 	if x.Source, err = x.m.files.Pick(ctx, x.call, x.Source); err != nil {
 		return err
 	}
-	x.shown, x.archive = fileserver.Redact(x.URL()), source{format: strings.ToLower(cmp.Or(x.Format, guessFormat(x.URL()))), password: x.Password}
+	x.shown, x.archive = fileserver.Redact(x.URL()), source{format: strings.ToLower(cmp.Or(x.Format, guessFormat(x.URL()))), password: x.Password, decompressor: x.ListOptions}
 	path, local := fileserver.LocalPath(x.URL())
 	if local {
 		x.archive.path = file.RealPath(path)

@@ -15,15 +15,20 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/ulikunitz/xz"
 	"github.com/ulikunitz/xz/lzma"
+
+	"brine/internal/host/run"
 )
 
 // source is an archive on this machine.
 type source struct {
 	path, format, password string
+	// decompressor is a command line for a tar file whose compression is not built in.
+	decompressor string
 }
 
 // visitor gets each member in turn. A zip's members come as tar headers without an owner.
@@ -51,14 +56,14 @@ func (s source) each(ctx context.Context, visit visitor) error {
 	}
 	switch s.format {
 	case "tar":
-		return s.eachTar(checked)
+		return s.eachTar(ctx, checked)
 	case "zip":
 		return s.eachZip(checked)
 	}
 	return fmt.Errorf("Unsupported archive format '%s'", s.format)
 }
 
-func decompressed(file *os.File) (io.Reader, error) {
+func (s source) decompressed(ctx context.Context, file *os.File) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(file, 256<<10)
 	magic, _ := buffered.Peek(6) // a short file fails as a tar
 	switch {
@@ -71,21 +76,55 @@ func decompressed(file *os.File) (io.Reader, error) {
 	case bytes.HasPrefix(magic, []byte("\x5d\x00\x00")):
 		return lzma.NewReader(buffered)
 	}
+	if s.decompressor != "" {
+		if _, err := tar.NewReader(buffered).Next(); err != nil {
+			return s.piped(ctx)
+		}
+	}
 	_, err := file.Seek(0, io.SeekStart) // so that a listing skips over the content
 	return file, err
 }
 
-func (s source) eachTar(visit visitor) error {
+// piped streams the output of the decompressor, which ends with ctx.
+func (s source) piped(ctx context.Context) (io.Reader, error) {
+	argv, err := run.Split(s.decompressor)
+	if err != nil {
+		return nil, err
+	}
+	if len(argv) == 0 || run.Which(argv[0]) == "" {
+		return nil, fmt.Errorf("'%s' is not a command", s.decompressor)
+	}
+	var complaint strings.Builder
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { reader.CloseWithError(ctx.Err()) })
+	cmd := exec.CommandContext(ctx, run.Which(argv[0]), append(argv[1:], s.path)...)
+	cmd.Stdout, cmd.Stderr = writer, &complaint
+	go func() {
+		err := cmd.Run()
+		if err != nil {
+			err = fmt.Errorf("%s: %w: %s", argv[0], err, strings.TrimSpace(complaint.String()))
+		}
+		writer.CloseWithError(err)
+	}()
+	return reader, nil
+}
+
+func (s source) eachTar(ctx context.Context, visit visitor) error {
 	file, err := os.Open(s.path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	stream, err := decompressed(file)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	stream, err := s.decompressed(ctx, file)
 	for members := tar.NewReader(stream); err == nil; {
 		var member *tar.Header
 		if member, err = members.Next(); err == io.EOF {
 			_, err = io.Copy(io.Discard, stream) // the compressor's checksum comes last
+			if errors.Is(err, gzip.ErrHeader) {
+				err = nil // padding or a signature, after a checksum that was right
+			}
 			break
 		}
 		if err == nil && member.Typeflag != tar.TypeXGlobalHeader {
@@ -109,6 +148,8 @@ func (s source) eachZip(visit visitor) error {
 		return fmt.Errorf("%s is not a ZIP file", s.path)
 	}
 	defer archive.Close()
+	const bzip2Method = 12
+	archive.RegisterDecompressor(bzip2Method, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
 	for _, file := range archive.File {
 		member := &tar.Header{Name: file.Name, Typeflag: tar.TypeReg, Mode: int64(file.ExternalAttrs >> 16 & 0o7777), Uid: -1, Gid: -1}
 		content := func() (io.Reader, error) { return s.openZipped(file) }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"brine/internal/host/atomicfile"
 	"brine/internal/host/user"
 	"brine/internal/mod/file"
@@ -78,8 +80,10 @@ func (u *unpacker) write(ctx context.Context, member *tar.Header, content func()
 		err = u.root.Link(inside(member.Linkname), temp)
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		err = u.writeFile(temp, path, member, content)
+	case tar.TypeFifo:
+		err = u.makePipe(temp)
 	default:
-		return fmt.Errorf("Brine does not extract devices or pipes")
+		return fmt.Errorf("Brine does not extract devices; give options, so that tar does")
 	}
 	if err == nil && member.Typeflag != tar.TypeLink {
 		err = u.finish(ctx, temp, member)
@@ -91,6 +95,15 @@ func (u *unpacker) write(ctx context.Context, member *tar.Header, content func()
 		_ = u.root.Remove(temp) // a rename between two names of one file leaves both
 	}
 	return err
+}
+
+func (u *unpacker) makePipe(path string) error {
+	dir, err := u.root.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return unix.Mkfifoat(int(dir.Fd()), filepath.Base(path), 0o600)
 }
 
 func (u *unpacker) writeFile(temp, path string, member *tar.Header, content func() (io.Reader, error)) error {
