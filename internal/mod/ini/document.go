@@ -106,6 +106,11 @@ func (d *document) section(name string) *section {
 	return d.byName[name]
 }
 
+// onlySection reports whether name is that of a section, and not also of an option above the first one.
+func (d *document) onlySection(name string) bool {
+	return d.byName[name] != nil && d.top.byKey[name] == nil
+}
+
 func (s *section) options() *value.Dict {
 	options := value.NewDict(0)
 	if s != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"brine/internal/bind"
 	"brine/internal/fn"
 	"brine/internal/mod/file"
 	"brine/internal/state"
@@ -22,7 +23,7 @@ type revision struct {
 
 func (r *revision) note(format string, args ...any) { fmt.Fprintf(&r.notes, format+".\n", args...) }
 
-func (f format) plan(ctx context.Context, call fn.Call, path, nothingToSay string, revise func(*revision)) (state.Plan, error) {
+func (f format) plan(ctx context.Context, call fn.Call, path, nothingToSay string, revise func(*revision) error) (state.Plan, error) {
 	if err := file.CheckLinks(ctx, path); err != nil {
 		return state.Plan{}, err
 	}
@@ -31,7 +32,9 @@ func (f format) plan(ctx context.Context, call fn.Call, path, nothingToSay strin
 		return state.Plan{}, err
 	}
 	r := &revision{document: d, changes: value.NewDict(0)}
-	revise(r)
+	if err := revise(r); err != nil {
+		return state.Plan{}, err
+	}
 	plan := state.Unchanged("No anomaly detected")
 	if call.Test {
 		plan.Comment = cmp.Or(r.notes.String(), nothingToSay)
@@ -56,12 +59,14 @@ type presentArgs struct {
 }
 
 func optionsPresent(ctx context.Context, call fn.Call, a presentArgs) (state.Plan, error) {
-	return a.plan(ctx, call, a.Name, "", func(r *revision) {
+	return a.plan(ctx, call, a.Name, "", func(r *revision) error {
 		r.noSpaces = a.NoSpaces
 		options, sections := value.NewDict(0), value.NewDict(0)
 		for name, body := range a.Sections.Named() {
 			if _, isSection := body.(*value.Dict); isSection {
 				sections.Set(name, body)
+			} else if r.onlySection(name) {
+				return fmt.Errorf("'%s' is a section of %s, so it needs a mapping of options", name, a.Name)
 			} else {
 				options.Set(name, body)
 			}
@@ -80,6 +85,7 @@ func optionsPresent(ctx context.Context, call fn.Call, a presentArgs) (state.Pla
 		for name := range sections.Named() {
 			r.keepSection(name, sections.Dict(name), a.Strict)
 		}
+		return nil
 	})
 }
 
@@ -125,7 +131,7 @@ type absentArgs struct {
 const noChanges = "No changes detected."
 
 func optionsAbsent(ctx context.Context, call fn.Call, a absentArgs) (state.Plan, error) {
-	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) error {
 		drop := func(s *section, key, where string, changes *value.Dict) {
 			if old := r.remove(s, key); old == nil {
 				r.note("Key %s%s does not exist", key, where)
@@ -138,6 +144,8 @@ func optionsAbsent(ctx context.Context, call fn.Call, a absentArgs) (state.Plan,
 			keys, isSection := body.(*value.List)
 			if dict, ok := body.(*value.Dict); ok {
 				keys, isSection = dict.Keys(), true
+			} else if key, ok := body.(string); ok && r.onlySection(name) {
+				keys, isSection = value.ListOf(key), true
 			}
 			if !isSection {
 				drop(r.top, name, "", r.changes)
@@ -149,17 +157,29 @@ func optionsAbsent(ctx context.Context, call fn.Call, a absentArgs) (state.Plan,
 				}
 			}
 		}
+		return nil
 	})
 }
 
+// sectionNames is a list of names, or the keys of a mapping such as options_present takes.
+type sectionNames []string
+
+// UnmarshalValue implements bind.Unmarshaler.
+func (s *sectionNames) UnmarshalValue(v any) error {
+	if sections, ok := v.(*value.Dict); ok {
+		v = sections.Keys()
+	}
+	return bind.Into(v, (*[]string)(s))
+}
+
 type sectionsArgs struct {
-	Name     string   `salt:"name,required" doc:"The file."`
-	Sections []string `salt:"sections"`
+	Name     string       `salt:"name,required" doc:"The file."`
+	Sections sectionNames `salt:"sections"`
 	format
 }
 
 func sectionsPresent(ctx context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
-	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) error {
 		for _, name := range a.Sections {
 			if r.byName[name] != nil {
 				r.note("Section unchanged %s", name)
@@ -168,11 +188,12 @@ func sectionsPresent(ctx context.Context, call fn.Call, a sectionsArgs) (state.P
 				r.changes.Set(name, change(nil, r.section(name).options()))
 			}
 		}
+		return nil
 	})
 }
 
 func sectionsAbsent(ctx context.Context, call fn.Call, a sectionsArgs) (state.Plan, error) {
-	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) {
+	return a.plan(ctx, call, a.Name, noChanges, func(r *revision) error {
 		for _, name := range a.Sections {
 			if r.byName[name] == nil {
 				r.note("Section %s does not exist", name)
@@ -181,5 +202,6 @@ func sectionsAbsent(ctx context.Context, call fn.Call, a sectionsArgs) (state.Pl
 				r.changes.Set(name, r.removeSection(name))
 			}
 		}
+		return nil
 	})
 }
