@@ -53,13 +53,9 @@ func (m *Module) Funcs() []fn.Func {
 			return ""
 		})),
 		fn.Def("hosts.get_alias", "List an address's names.", reading(m, func(t table, a pairArgs) any { return t.find(a.IP).names })),
-		fn.Def("hosts.has_pair", "Tell whether an address has a name.", reading(m, func(t table, a pairArgs) any { return slices.Contains(t.find(a.IP).names, a.Alias) })),
-		fn.Def("hosts.add_host", "Give an address a name.", m.writing(func(t *table, a pairArgs) {
-			for _, name := range a.entry().names {
-				t.add(a.IP, name)
-			}
-		})),
-		fn.Def("hosts.rm_host", "Take a name from an address.", m.writing(func(t *table, a pairArgs) { t.remove(a.IP, a.Alias) })),
+		fn.Def("hosts.has_pair", "Tell whether an address has a name.", reading(m, hasPair)),
+		fn.Def("hosts.add_host", "Give an address a name.", m.writing(func(t *table, a pairArgs) { t.add(a.IP, a.entry().names...) })),
+		fn.Def("hosts.rm_host", "Take a name from an address.", m.writing(func(t *table, a pairArgs) { t.remove(a.IP, a.entry().names...) })),
 		fn.Def("hosts.set_host", "Replace an address's names.", m.writing(func(t *table, a pairArgs) { t.set(a.entry()) })),
 	}
 }
@@ -75,6 +71,15 @@ func (m *Module) States() []state.Func {
 
 type hostArgs struct {
 	Host string `salt:"host,required"`
+}
+
+type hasPairArgs struct {
+	IP    string   `salt:"ip,required"`
+	Alias []string `salt:"alias" doc:"A name, or a list of which it must have all."`
+}
+
+func hasPair(t table, a hasPairArgs) any {
+	return len(a.Alias) > 0 && t.find(a.IP).has(a.Alias)
 }
 
 type pairArgs struct {
@@ -167,17 +172,18 @@ func present(t *table, a presentArgs) (r report, err error) {
 		r.changes.Dict(kind).Set(ip, value.ListOf(text))
 		r.say(forecast, done)
 	}
+	names := splitNames(a.Name)
 	for _, ip := range a.IP {
-		if err := (entry{ip, a.Comment, []string{a.Name}}).check(); err != nil {
+		if err := (entry{ip, a.Comment, names}).check(); err != nil {
 			return r, err
 		}
-		if e := t.find(ip); slices.Contains(e.names, a.Name) && (a.Comment == "" || a.Comment == e.comment) {
+		if e := t.find(ip); e.has(names) && (a.Comment == "" || a.Comment == e.comment) {
 			text := fmt.Sprintf("Host %s (%s) already present", a.Name, ip)
 			r.say(text, text)
 		}
 	}
 	for _, ip := range a.IP {
-		if pair := a.Name + " (" + ip + ")"; t.add(ip, a.Name) {
+		if pair := a.Name + " (" + ip + ")"; t.add(ip, names...) {
 			record("added", ip, a.Name, "Host "+pair+" would be added", "Added host "+pair)
 		}
 	}
@@ -187,9 +193,9 @@ func present(t *table, a presentArgs) (r report, err error) {
 			e.comment, pair = a.Comment, e.ip+" ("+a.Comment+")"
 			t.set(e)
 			record("comment_added", e.ip, a.Comment, "Comment for "+pair+" would be added", "Set comment for host "+pair)
-		case slices.Contains(a.IP, e.ip) || !slices.Contains(e.names, a.Name):
+		case slices.Contains(a.IP, e.ip) || !e.has(names):
 		case a.Clean:
-			t.remove(e.ip, a.Name)
+			t.remove(e.ip, names...)
 			record("removed", e.ip, a.Name, "Host "+pair+" would be removed", "Removed host "+pair)
 		default:
 			r.warnings = append(r.warnings, fmt.Sprintf("Host %[1]s present for IP address %[2]s. To get rid of this warning, either run this state "+
@@ -206,7 +212,7 @@ type absentArgs struct {
 
 func absent(t *table, a absentArgs) (r report, err error) {
 	for _, ip := range a.IP {
-		if pair := a.Name + " (" + ip + ")"; t.remove(ip, a.Name) {
+		if pair := a.Name + " (" + ip + ")"; t.remove(ip, splitNames(a.Name)...) {
 			r.changes = value.DictOf("host", a.Name)
 			r.say("Host "+pair+" needs to be removed", "Removed host "+pair)
 		} else {

@@ -31,6 +31,18 @@ func (e entry) String() string {
 	return e.ip + "\t\t" + strings.Join(e.names, " ")
 }
 
+func (e entry) has(names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(e.names, name) })
+}
+
+// splitNames divides a state's name at its spaces. What is blank or has a line break is left for check to refuse.
+func splitNames(text string) []string {
+	if strings.TrimSpace(text) == "" || strings.ContainsAny(text, "\r\n") {
+		return []string{text}
+	}
+	return strings.Fields(text)
+}
+
 // check keeps an entry to one line that means what it says.
 func (e entry) check() error {
 	if _, err := netip.ParseAddr(e.ip); err != nil || strings.ContainsAny(e.ip, "# \t\r\n") {
@@ -79,22 +91,26 @@ func (t *table) set(e entry) {
 	}
 }
 
-func (t *table) add(ip, name string) (added bool) {
+func (t *table) add(ip string, names ...string) (added bool) {
 	e := t.find(ip)
-	if added = !slices.Contains(e.names, name); added {
-		e.names = append(e.names, name)
+	for _, name := range names {
+		if !slices.Contains(e.names, name) {
+			e.names, added = append(e.names, name), true
+		}
+	}
+	if added {
 		t.set(e)
 	}
 	return added
 }
 
 // remove leaves the address's other lines as they are, of which a block list has thousands.
-func (t *table) remove(ip, name string) (removed bool) {
-	kept := (*t)[:0]
+func (t *table) remove(ip string, names ...string) (removed bool) {
+	kept, doomed := (*t)[:0], func(name string) bool { return slices.Contains(names, name) }
 	for _, line := range *t {
-		if e := parseEntry(line); e.ip == ip && slices.Contains(e.names, name) {
+		if e := parseEntry(line); e.ip == ip && slices.ContainsFunc(e.names, doomed) {
 			removed = true
-			if e.names = slices.DeleteFunc(e.names, func(other string) bool { return other == name }); len(e.names) == 0 {
+			if e.names = slices.DeleteFunc(e.names, doomed); len(e.names) == 0 {
 				continue
 			}
 			line = e.String()
