@@ -86,8 +86,18 @@ func (m *Module) retcode(ctx context.Context, call fn.Call, a runArgs) (fn.Resul
 	return a.result(o, o.status()), err
 }
 
-func (m *Module) runBackground(ctx context.Context, call fn.Call, a runArgs) (*value.Dict, error) {
-	a.Background = true
+// backgroundArgs shadow three options, which Salt's cmd.run_bg takes in another order.
+type backgroundArgs struct {
+	Cmd   line   `salt:"cmd,required" doc:"A command line, or a list of its words."`
+	Cwd   string `salt:"cwd" doc:"The working directory. By default, the user's home."`
+	Runas string `salt:"runas" doc:"The user to run as, with that user's login environment."`
+	Group string `salt:"group,last" doc:"The group to run as."`
+	options
+	Ignored *value.Dict `salt:",kwargs"`
+}
+
+func (m *Module) runBackground(ctx context.Context, call fn.Call, a backgroundArgs) (*value.Dict, error) {
+	a.options.Cwd, a.options.Runas, a.options.Group, a.Background = a.Cwd, a.Runas, a.Group, true
 	o, err := m.runLine(ctx, call, a.Cmd, a.options)
 	return value.DictOf("pid", o.PID), err
 }

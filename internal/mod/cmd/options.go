@@ -87,6 +87,9 @@ func (e *environment) UnmarshalValue(v any) error {
 	switch t := v.(type) {
 	case *value.Dict:
 		for name, setting := range t.Named() {
+			if strings.Contains(name, "=") {
+				return errors.New("illegal environment variable name: write NAME: value, not NAME=value")
+			}
 			if setting == nil {
 				setting = ""
 			}
@@ -97,7 +100,9 @@ func (e *environment) UnmarshalValue(v any) error {
 			if _, ok := item.(*value.Dict); !ok {
 				item = value.DictOf(value.Str(item), nil)
 			}
-			_ = e.UnmarshalValue(item) // a mapping always binds
+			if err := e.UnmarshalValue(item); err != nil {
+				return err
+			}
 		}
 	default:
 		e.malformed = true
@@ -109,7 +114,7 @@ func (e *environment) UnmarshalValue(v any) error {
 type umask uint32
 
 func (u *umask) UnmarshalValue(v any) error {
-	mask, err := strconv.ParseUint(value.Str(v), 8, 9)
+	mask, err := strconv.ParseUint(strings.TrimPrefix(value.Str(v), "0o"), 8, 9)
 	if err != nil {
 		return fmt.Errorf("Invalid umask: '%s'", value.Str(v))
 	}
@@ -124,7 +129,9 @@ type timeout struct {
 }
 
 func (t *timeout) UnmarshalValue(v any) (err error) {
-	t.written = value.Str(v)
+	if t.written = value.Str(v); t.written == "" {
+		return nil
+	}
 	t.limit, err = bind.Duration(v)
 	return err
 }

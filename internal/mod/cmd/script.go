@@ -88,13 +88,15 @@ func (m *Module) loadScript(ctx context.Context, call fn.Call, source string, a 
 type codeArgs struct {
 	Lang string   `salt:"lang,required" doc:"The interpreter, such as python3."`
 	Code string   `salt:"code,required"`
-	Args []string `salt:"args"`
+	Cwd  string   `salt:"cwd" doc:"The working directory. By default, the user's home."`
+	Args []string `salt:"args,last"`
 	options
 	Ignored *value.Dict `salt:",kwargs"`
 }
 
 func (m *Module) execCode(part func(outcome) any) func(context.Context, fn.Call, codeArgs) (fn.Result, error) {
 	return func(ctx context.Context, call fn.Call, a codeArgs) (fn.Result, error) {
+		a.options.Cwd = a.Cwd // shadowed, to come before args
 		o, err := m.runFile(ctx, call, program{code: []byte(a.Code), interpreter: []string{a.Lang}, args: a.Args}, a.options)
 		return a.result(o, part(o)), err
 	}

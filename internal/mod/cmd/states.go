@@ -36,7 +36,7 @@ type runStateArgs struct {
 }
 
 func (m *Module) runState(ctx context.Context, call fn.Call, a runStateArgs) (state.Plan, error) {
-	a.PythonShell, call.Unmasked = new(true), true
+	a.PythonShell, call.Unmasked = cmp.Or(a.PythonShell, new(true)), true
 	name := a.Stateful.name(call, a.Name)
 	return a.plan(ctx, call, a.Stateful, state.Plan{
 		Comment: `Command "` + name + `" would have been executed`,
