@@ -36,7 +36,7 @@ func (m *Master) wireOrchestrate() error {
 func (m *Master) stepCaller(wheel bool) orchestrate.Caller {
 	return func(ctx context.Context, call fn.Call, name string, args []any, kwargs *value.Dict) (salt.Outcome, error) {
 		run, err := m.runs.Call(ctx, runner.Spec{
-			Wheel: wheel, Fun: name, Args: args, Kwargs: kwargs, User: call.User, Cause: journal.Cause{JID: call.JID},
+			Wheel: wheel, Fun: name, Args: args, Kwargs: kwargs, Saltenv: call.Saltenv, User: call.User, Cause: journal.Cause{JID: call.JID},
 		})
 		if err != nil {
 			return salt.Outcome{}, err

@@ -73,7 +73,9 @@ type Spec struct {
 	Fun    string
 	Args   []any
 	Kwargs *value.Dict
-	User   string
+	// Saltenv is the caller's environment, for a function that takes one and is given none.
+	Saltenv string
+	User    string
 	// JID is allotted when empty.
 	JID   string
 	Cause journal.Cause
@@ -95,6 +97,15 @@ func (s Spec) Kind() string {
 
 // Name is the function as events and the job cache show it, such as runner.jobs.active.
 func (s Spec) Name() string { return s.Kind() + "." + s.Fun }
+
+func (s Spec) lacksSaltenv(function fn.Func) bool {
+	if s.Saltenv == "" || s.Kwargs.Has("saltenv") {
+		return false
+	}
+	fields := function.Signature().Fields
+	i := slices.IndexFunc(fields, func(f bind.Field) bool { return f.Name == "saltenv" })
+	return i >= 0 && (fields[i].KeywordOnly || i >= len(s.Args))
+}
 
 // Run is a prepared run.
 type Run struct {
@@ -142,6 +153,10 @@ func (s *Service) Describe(spec Spec) (run *Run, err error) {
 	function, known := registry.Lookup(spec.Fun)
 	if !known {
 		return nil, &fn.NotAvailableError{Name: spec.Fun}
+	}
+	if spec.lacksSaltenv(function) {
+		spec.Kwargs = spec.Kwargs.Copy()
+		spec.Kwargs.Set("saltenv", spec.Saltenv)
 	}
 	arguments := value.Clone(value.ListFrom(spec.Args))
 	if spec.Kwargs.Len() > 0 {

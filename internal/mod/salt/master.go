@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"brine/internal/bind"
+	"brine/internal/codec"
 	"brine/internal/fn"
 	"brine/internal/state"
 	"brine/internal/value"
@@ -50,8 +51,26 @@ func (a callArgs) plan(call fn.Call, kind string, f caller) state.Plan {
 	}}
 }
 
+// callRunner reads the text in arg as salt-run reads its command line.
+func (s masterSteps) callRunner(ctx context.Context, call fn.Call, name string, written []any, given *value.Dict) (Outcome, error) {
+	var args []any
+	kwargs := value.NewDict(given.Len())
+	for _, item := range written {
+		word, isText := item.(string)
+		if !isText {
+			args = append(args, item)
+			continue
+		}
+		positional, keywords := codec.ParseArgs([]string{word})
+		args = append(args, positional...)
+		kwargs.Update(keywords)
+	}
+	kwargs.Update(given)
+	return s.master.Runner(ctx, call, name, args, kwargs)
+}
+
 func (s masterSteps) runner(_ context.Context, call fn.Call, a callArgs) (state.Plan, error) {
-	return a.plan(call, "Runner", s.master.Runner), nil
+	return a.plan(call, "Runner", s.callRunner), nil
 }
 
 func (s masterSteps) wheel(_ context.Context, call fn.Call, a callArgs) (state.Plan, error) {
@@ -97,7 +116,7 @@ func (s masterSteps) parallelRunners(_ context.Context, call fn.Call, a struct {
 		var group sync.WaitGroup
 		for i, runner := range a.Runners {
 			group.Go(func() {
-				out, err := runner.Value.through(ctx, call, s.master.Runner)
+				out, err := runner.Value.through(ctx, call, s.callRunner)
 				if err != nil {
 					out = Outcome{Value: err.Error(), Failed: true}
 				}
