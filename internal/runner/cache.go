@@ -81,11 +81,19 @@ func (m *Module) clearMineFunc(ctx context.Context, _ fn.Call, a clearFuncArgs) 
 }
 
 type minionArgs struct {
-	Minion string `salt:"minion" default:"*"`
+	Minion    string `salt:"minion" default:"*"`
+	Saltenv   string `salt:"saltenv" default:"base" doc:"Has no effect: one pillar is cached for each minion."`
+	Pillarenv string `salt:"pillarenv" doc:"Has no effect."`
 }
 
 func (m *Module) showPillarCache(ctx context.Context, call fn.Call, a minionArgs) (*value.Dict, error) {
-	return m.cached(inventory.Pillar)(ctx, call, target{Tgt: a.Minion})
+	all, err := m.cached(inventory.Pillar)(ctx, call, target{Tgt: a.Minion})
+	for id := range all.Named() {
+		if all.Dict(id).Len() == 0 {
+			all.Delete(id)
+		}
+	}
+	return all, err
 }
 
 func (m *Module) clearPillarCache(ctx context.Context, call fn.Call, a minionArgs) (bool, error) {
