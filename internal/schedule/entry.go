@@ -23,11 +23,12 @@ const shortestInterval = time.Second
 
 // entry is one job as the schedule describes it.
 type entry struct {
+	Label      string      `salt:"name"`
 	Function   string      `salt:"function"`
 	Func       string      `salt:"func,alias=fun"`
 	Args       []any       `salt:"args"`
 	Kwargs     *value.Dict `salt:"kwargs"`
-	Metadata   *value.Dict `salt:"metadata"`
+	Metadata   any         `salt:"metadata"`
 	ReturnJob  any         `salt:"return_job" default:"True"`
 	JIDInclude bool        `salt:"jid_include" default:"True"`
 	MaxRunning int         `salt:"maxrunning" default:"1"`
@@ -171,7 +172,7 @@ func (s *splay) UnmarshalValue(v any) (err error) {
 	if _, ok := v.(*value.Dict); ok {
 		type plain splay
 		err = bind.Into(v, (*plain)(s))
-	} else {
+	} else if value.Truth(v) {
 		err = bind.Into(v, &s.End)
 		s.Start = min(1, s.End)
 	}

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -39,6 +40,9 @@ func (j *job) configure(written any, now time.Time, log *slog.Logger) {
 	j.entry = *read
 	if value.Truth(j.Returner) {
 		log.Warn("Scheduled job names a returner, and Brine has none: the result goes to the master only", "job", j.name)
+	}
+	if _, ok := j.Metadata.(*value.Dict); !ok && j.Metadata != nil {
+		log.Warn("Scheduled job's metadata is not a mapping, and is left out", "job", j.name)
 	}
 	j.planExtra(now)
 	if sameTiming {
@@ -120,14 +124,14 @@ func (j *job) advance(now time.Time, obstacle string) {
 
 func (j *job) describe(function string, now time.Time) Job {
 	run := Job{
-		Name: j.name, Function: function, Args: value.Clone(value.ListFrom(j.Args)).Items(),
+		Name: cmp.Or(j.Label, j.name), Function: function, Args: value.Clone(value.ListFrom(j.Args)).Items(),
 		Return: value.Truth(j.ReturnJob), NoCache: j.ReturnJob == "nocache", Listed: j.JIDInclude,
 	}
 	if j.Kwargs != nil {
 		run.Kwargs = value.Clone(j.Kwargs)
 	}
-	if j.Metadata != nil {
-		run.Metadata = value.Clone(j.Metadata)
+	if metadata, ok := j.Metadata.(*value.Dict); ok {
+		run.Metadata = value.Clone(metadata)
 		run.Metadata.Update(value.DictOf(
 			"_TOS", now.Format("-0700"), "_TS", now.Format(time.ANSIC), "_TT", now.UTC().Format("2006 January 02 Mon 15 01")))
 	}

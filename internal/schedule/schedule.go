@@ -23,7 +23,7 @@ const longestSleep = 30 * time.Second
 
 // Job is one run of a scheduled function. Its values are the receiver's to keep or change.
 type Job struct {
-	// Name is the job's key in the schedule.
+	// Name is the entry's own name, or else its key in the schedule.
 	Name     string
 	Function string
 	Args     []any
@@ -222,8 +222,8 @@ func (s *Scheduler) launch(j *job, function string, now time.Time) bool {
 		s.opts.Run(s.ctx, run)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.running[run.Name]--; s.running[run.Name] == 0 {
-			delete(s.running, run.Name)
+		if s.running[j.name]--; s.running[j.name] == 0 {
+			delete(s.running, j.name)
 		}
 	})
 	return true
