@@ -58,8 +58,8 @@ func monitoredCalls(written any) ([]monitoredCall, error) {
 		if !ok {
 			calls = append(calls, monitoredCall{fun: value.Str(entry)})
 		}
-		for fun := range detailed.Named() {
-			call, err := detailedCall(fun, detailed.Dict(fun))
+		for fun, written := range detailed.Named() {
+			call, err := detailedCall(fun, written)
 			if err != nil {
 				return nil, err
 			}
@@ -69,10 +69,13 @@ func monitoredCalls(written any) ([]monitoredCall, error) {
 	return calls, nil
 }
 
-func detailedCall(fun string, details *value.Dict) (monitoredCall, error) {
+func detailedCall(fun string, written any) (monitoredCall, error) {
 	call := monitoredCall{fun: fun}
+	details, ok := written.(*value.Dict)
+	if !ok && value.Truth(written) {
+		return call, fmt.Errorf("the options of fun %s must be a mapping with args or kwargs", fun)
+	}
 	for key, item := range details.Named() {
-		var ok bool
 		switch key {
 		case "args":
 			if call.args, ok = item.(*value.List); !ok {

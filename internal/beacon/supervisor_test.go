@@ -196,6 +196,7 @@ func TestInvalidConfigurations(t *testing.T) {
 		"log: [file: /a, tags: {t: {regex: '['}}]":         "bad regex for tag t",
 		"journald: [services: {a: {--merge: b}}]":          "no journal field",
 		"salt_monitor: [salt_fun: [no.such]]":              "no.such not in __salt__",
+		"salt_monitor: [salt_fun: [a.b: [args: [hi]]]]":    "a.b must be a mapping",
 		"wtmp: [users: {a: {time_range: {start: 8am}}}]":   "end: is required",
 		"network_info: [interfaces: {lo: {bytes: 1}}]":     "no counter bytes",
 		"network_settings: [interfaces: {lo: {size: {}}}]": "size cannot be watched",
