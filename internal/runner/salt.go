@@ -67,7 +67,11 @@ func (m *Module) execute(ctx context.Context, call fn.Call, a executeArgs) (*val
 		case ret.Silent:
 			returns.Set(ret.ID, false)
 		case a.FullReturn:
-			returns.Set(ret.ID, value.DictOf("ret", value.Clone(ret.Value), "retcode", ret.Retcode, "jid", ret.JID))
+			full := value.DictOf("ret", value.Clone(ret.Value), "retcode", ret.Retcode, "jid", ret.JID)
+			if ret.Out != "" {
+				full.Set("out", ret.Out)
+			}
+			returns.Set(ret.ID, full)
 		default:
 			returns.Set(ret.ID, value.Clone(ret.Value))
 		}
