@@ -56,9 +56,10 @@ func (r *run) allHold(ctx context.Context, call fn.Call, c *Chunk, key string, c
 				holds, err = key == "unless", nil
 			}
 		default:
-			// Salt runs the state whatever such a value is, and trees rely on that.
+			// Salt runs the state whatever such a value is, unless a later condition decides. Trees rely on that.
 			r.Log.Warn("A condition that is neither a command nor a function is ignored", "id", c.ID, "keyword", key)
 			holds = key == "onlyif"
+			continue
 		}
 		if err != nil || !holds {
 			break

@@ -26,11 +26,28 @@ func (r *run) callWithRetry(ctx context.Context, call fn.Call, inv invocation) *
 	if written == nil || written == false {
 		return r.call(ctx, call, inv)
 	}
-	var policy retryPolicy
+	policy, warnings := readRetry(written)
+	res := r.attempt(ctx, call, inv, policy)
+	res.warnings = append(res.warnings, warnings...)
+	return res
+}
+
+// readRetry, like Salt, takes the default in place of a value that it cannot use.
+func readRetry(written any) (policy retryPolicy, warnings []string) {
 	options, _ := written.(*value.Dict)
-	if err := bind.Into(options.Copy(), &policy); err != nil {
-		return held(failure, "retry: "+err.Error())
+	usable := value.NewDict(options.Len())
+	for key, val := range options.Named() {
+		if err := bind.Into(value.DictOf(key, val), new(retryPolicy)); err != nil {
+			warnings = append(warnings, fmt.Sprintf("retry: %v; the default was used", err))
+		} else if val != nil {
+			usable.Set(key, val)
+		}
 	}
+	_ = bind.Into(usable, &policy) // each entry has just been bound
+	return policy, warnings
+}
+
+func (r *run) attempt(ctx context.Context, call fn.Call, inv invocation, policy retryPolicy) *result {
 	res := r.call(ctx, call, inv)
 	if call.Test {
 		res.comment += fmt.Sprintf("  The state would be retried every %v seconds (with a splay of up to %v seconds) "+

@@ -78,6 +78,9 @@ func (v verifier) argument(arg *value.Dict) {
 	if key == "names" && !isList {
 		v.problems.addf("The 'names' argument in state '%s' in SLS '%s' needs to be formed as a list", v.id, v.sls)
 	}
+	if key == "names" {
+		v.names(list)
+	}
 	if !isRequisite(key) {
 		return
 	}
@@ -96,5 +99,16 @@ func (v verifier) argument(arg *value.Dict) {
 	}
 	if arg.Len() != 1 {
 		v.problems.addf("Multiple dictionaries defined in argument of state '%s' in SLS '%s'", v.id, v.sls)
+	}
+}
+
+// names catches a slip of indentation that would run an entry without its arguments.
+func (v verifier) names(entries *value.List) {
+	for _, entry := range entries.Items() {
+		name, own, _ := argument(entry)
+		dict, _ := entry.(*value.Dict)
+		if _, isList := own.(*value.List); !isList && (value.Truth(own) || dict.Len() > 1) {
+			v.problems.addf("The arguments of '%s' under 'names' in state '%s' in SLS '%s' need to be formed as a list", name, v.id, v.sls)
+		}
 	}
 }
