@@ -35,7 +35,7 @@ type Compiler struct {
 func New(cfg *config.Common, renderer *render.Renderer, log *slog.Logger) *Compiler {
 	roots := fileserver.NewRoots(fileserver.RootsOptions{Envs: cfg.PillarRoots, HashType: cfg.HashType})
 	files := fileserver.NewLocal(roots, fileserver.ClientOptionsOf(cfg))
-	return &Compiler{cfg: cfg, roots: roots, tree: top.Tree{Files: files, Renderer: renderer, InPlace: true}, log: log}
+	return &Compiler{cfg: cfg, roots: roots, tree: top.Tree{Files: files, Renderer: renderer, InPlace: true, BareNames: true}, log: log}
 }
 
 // Request says whose pillar to compile. Empty environments mean the configured ones.

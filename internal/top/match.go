@@ -22,7 +22,9 @@ type Matcher struct {
 	Nodegroups *value.Dict
 	// OtherEnv reports whether a line {name: sls} names an environment. It may be nil.
 	OtherEnv func(name string) bool
-	Log      *slog.Logger
+	// Subfilters makes "subfilter" nest targets, as it does in a state top file only.
+	Subfilters bool
+	Log        *slog.Logger
 }
 
 // Assign returns what the rules give the minion, with environments in the order first matched.
@@ -52,7 +54,7 @@ func (m Matcher) apply(rule Rule, add func(env string, names ...string)) {
 			add(rule.Env, value.Str(item))
 		}
 		for key, val := range line.Named() {
-			if key == "subfilter" {
+			if key == "subfilter" && m.Subfilters {
 				for tgt := range line.Dict(key).Named() {
 					m.apply(Rule{Env: rule.Env, Target: tgt, Items: line.Dict(key).List(tgt).Items()}, add)
 				}

@@ -1,6 +1,9 @@
 package top
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // The values of top_file_merging_strategy.
 const (
@@ -14,8 +17,8 @@ const (
 	MergeAll = "merge_all"
 )
 
-// Merge combines the state top files of several environments.
-func Merge(rules []Rule, strategy, defaultTop string) []Rule {
+// Merge combines the state top files of several environments, which were read in the order of envs.
+func Merge(rules []Rule, envs []string, strategy, defaultTop string) []Rule {
 	hasTop, inBase := map[string]bool{}, map[string]bool{}
 	for _, rule := range rules {
 		hasTop[rule.From] = true
@@ -28,10 +31,21 @@ func Merge(rules []Rule, strategy, defaultTop string) []Rule {
 		case MergeAll:
 			return false
 		case MergeSame:
-			return rule.From != rule.Env && (hasTop[rule.Env] || rule.From != defaultTop)
+			return rule.From != rule.Env && (hasTop[rule.Env] || rule.From != defaultTop || !slices.Contains(envs, rule.Env))
 		}
 		return rule.From != "base" && (rule.From != rule.Env || inBase[rule.Env])
 	})
+	// The order of the rules is that in which their states run.
+	place := func(rule Rule) int {
+		switch {
+		case strategy == MergeSame:
+			return slices.Index(envs, rule.Env)
+		case strategy != MergeAll && rule.From != "base":
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(place(a), place(b)) })
 	return Distinct(rules, strategy == MergeAll)
 }
 
@@ -48,7 +62,12 @@ func Distinct(rules []Rule, join bool) []Rule {
 			place[key] = len(merged)
 			merged = append(merged, rule)
 		case join:
-			merged[at].Items = slices.Concat(merged[at].Items, rule.Items)
+			earlier := merged[at].Items
+			repeated := func(item any) bool {
+				name, isName := item.(string)
+				return isName && slices.Contains(earlier, any(name))
+			}
+			merged[at].Items = slices.Concat(earlier, slices.DeleteFunc(slices.Clone(rule.Items), repeated))
 		default:
 			merged[at].Items = rule.Items
 		}

@@ -47,7 +47,7 @@ func (t Tree) readFile(ctx context.Context, call fn.Call, env string, file files
 	if err != nil {
 		return nil, fmt.Errorf("%s:%s: %w", env, file.Path, err)
 	}
-	rules, includes, err := parse(env, data)
+	rules, includes, err := t.parse(env, data)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%s: %w", env, file.Path, err)
 	}
@@ -75,7 +75,7 @@ func (t Tree) readFile(ctx context.Context, call fn.Call, env string, file files
 	return rules, nil
 }
 
-func parse(from string, data any) (rules []Rule, includes []string, err error) {
+func (t Tree) parse(from string, data any) (rules []Rule, includes []string, err error) {
 	sections, ok := data.(*value.Dict)
 	if !ok && value.Truth(data) {
 		return nil, nil, errors.New("the top file is not formed as a dictionary")
@@ -91,6 +91,9 @@ func parse(from string, data any) (rules []Rule, includes []string, err error) {
 		}
 		for tgt, body := range targets.Named() {
 			rule := Rule{From: from, Env: env, Target: tgt}
+			if name, bare := body.(string); bare && t.BareNames {
+				body = value.ListOf(name)
+			}
 			switch items := body.(type) {
 			case nil:
 			case *value.List:

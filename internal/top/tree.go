@@ -23,6 +23,8 @@ type Tree struct {
 	Pipeline string
 	// InPlace shows templates their paths in the roots, as pillar does, instead of in the cache.
 	InPlace bool
+	// BareNames lets a top file give a target one name without a list, as pillar's may.
+	BareNames bool
 }
 
 // ReadTemplate implements render.Source, so that a file imports from its own tree.

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"brine/internal/bind"
 	"brine/internal/fn"
@@ -34,6 +36,7 @@ func (m *Module) Funcs() []fn.Func {
 		fn.Def("pillar.obfuscate", "Return a fresh pillar with each value replaced by its type.", m.obfuscate),
 		fn.Def("pillar.raw", "Return the pillar held in memory, or one top-level key of it.", raw),
 		fn.Def("pillar.keys", "List the keys of a mapping in the pillar.", keys),
+		fn.Def("pillar.file_exists", "Report whether a file is in this machine's pillar roots.", fileExists),
 		fn.Def("pillar.filter_by", "Choose an entry of a table by a pillar value.", filterBy),
 	}
 }
@@ -196,4 +199,24 @@ type filterByArgs struct {
 
 func filterBy(_ context.Context, call fn.Call, a filterByArgs) (any, error) {
 	return a.Pick(a.Table, call.Pillar, a.Key)
+}
+
+type fileExistsArgs struct {
+	Path    string `salt:"path,required" doc:"A path below a root."`
+	Saltenv string `salt:"saltenv" doc:"Look in this environment only."`
+}
+
+func fileExists(_ context.Context, call fn.Call, a fileExistsArgs) (bool, error) {
+	roots := call.Opts.Dict("pillar_roots")
+	for env := range roots.Named() {
+		if a.Saltenv != "" && a.Saltenv != env {
+			continue
+		}
+		for _, dir := range roots.List(env).Strings() {
+			if info, err := os.Stat(filepath.Join(dir, a.Path)); err == nil && info.Mode().IsRegular() {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }

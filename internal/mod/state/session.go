@@ -190,12 +190,13 @@ func (s *Session) assignments(ctx context.Context) ([]top.Assignment, error) {
 	if err != nil {
 		return nil, state.Problems{"Unable to render top file: " + err.Error()}
 	}
-	rules = top.Merge(rules, s.cfg.TopMergingStrategy, s.cfg.DefaultTop)
+	rules = top.Merge(rules, withTop, s.cfg.TopMergingStrategy, s.cfg.DefaultTop)
 	rules = slices.DeleteFunc(rules, func(r top.Rule) bool { return s.saltenv != "" && r.Env != s.saltenv })
 	matcher := top.Matcher{
 		Facts:      target.Facts{ID: s.call.Opts.Text("id"), Grains: s.call.Grains, Pillar: s.call.Pillar},
 		Nodegroups: s.call.Opts.Dict("nodegroups"),
 		OtherEnv:   func(name string) bool { return slices.Contains(envs, name) },
+		Subfilters: true,
 		Log:        s.m.Engine.Log,
 	}
 	external, err := s.masterTops(ctx)
