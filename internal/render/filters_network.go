@@ -84,13 +84,18 @@ func addresses(c *jinja.Call, version string, show func(address) any) any {
 	if !ok {
 		return one(c.Args[0])
 	}
-	shown := value.NewList(0)
+	// As in Salt, all of IPv4 comes before IPv6.
+	var four, six []any
 	for _, item := range list.Items() {
-		if v := one(item); v != nil {
-			shown.Append(v)
+		switch v := one(item); {
+		case v == nil:
+		case strings.Contains(value.Str(item), ":"):
+			six = append(six, v)
+		default:
+			four = append(four, v)
 		}
 	}
-	return shown
+	return value.ListFrom(append(four, six...))
 }
 
 func addNetworkFilters(env *jinja.Env) {
@@ -111,7 +116,11 @@ func addNetworkFilters(env *jinja.Env) {
 		"network_hosts": hosts,
 	} {
 		l.Add(name+"(value, options=None, version=None)", 0, func(c *jinja.Call) any {
-			return addresses(c, c.Text(2), func(a address) any { return show(c, a) })
+			shown := addresses(c, c.Text(2), func(a address) any { return show(c, a) })
+			if list, _ := c.Args[0].(*value.List); list != nil && !value.Truth(shown) {
+				return nil
+			}
+			return shown
 		})
 	}
 	l.Add("ipwrap(data)", 0, func(c *jinja.Call) any { return bracket(c.Args[0]) })

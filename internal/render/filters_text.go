@@ -34,7 +34,12 @@ func addTextFilters(env *jinja.Env) {
 	l.Add("uuid(val)", 0, func(c *jinja.Call) any {
 		return uuid.NewSHA1(uuid.MustParse(uuidNamespace), []byte(c.Binary(0))).String()
 	})
-	l.Add("to_bytes(s, encoding=None)", 0, func(c *jinja.Call) any { return value.Bytes(c.Binary(0)) })
+	l.Add("to_bytes(s, encoding=None)", 0, func(c *jinja.Call) any {
+		if text, isText := c.Args[0].(string); isText && c.Args[1] != nil {
+			return c.Invoke(l["method_call"], []any{text, "encode", c.Args[1]}, nil)
+		}
+		return value.Bytes(c.Binary(0))
+	})
 	l.Add("contains_whitespace(text)", 0, func(c *jinja.Call) any { return strings.ContainsFunc(c.String(0), unicode.IsSpace) })
 	l.Add("is_hex(value)", 0, func(c *jinja.Call) any {
 		text, _ := c.Args[0].(string)

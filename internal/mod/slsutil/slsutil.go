@@ -91,11 +91,13 @@ type renderArgs struct {
 	Path     string      `salt:"path" doc:"A salt:// URL, another URL or a local path."`
 	Text     string      `salt:"string"`
 	Pipeline string      `salt:"default_renderer" default:"jinja|yaml"`
-	Context  *value.Dict `salt:",kwargs"`
+	Vars     *value.Dict `salt:",kwargs"`
 }
 
 func (m Module) render(ctx context.Context, call fn.Call, a renderArgs) (any, error) {
-	req := render.Request{Text: a.Text, Pipeline: a.Pipeline, Context: a.Context, Saltenv: cmp.Or(a.Context.Text("saltenv"), "base")}
+	req := render.Request{Text: a.Text, Pipeline: a.Pipeline, Context: a.Vars.Copy(), Saltenv: cmp.Or(a.Vars.Text("saltenv"), "base")}
+	// The entries of a mapping named context are variables too, and win.
+	req.Context.Update(a.Vars.Dict("context"))
 	switch {
 	case a.Path == "" && a.Text == "":
 		return nil, fn.Invalidf("Must pass path or string.")
