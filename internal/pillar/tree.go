@@ -107,7 +107,12 @@ func (e environment) withIncludes(own *value.Dict, includes *value.List, pkg []s
 			name, key, vars = written, options.Text("key"), options.Dict("defaults") // as in Salt, plain entries after it get them too
 			break
 		}
-		for _, sls := range e.expand(e.absolute(name, pkg)) {
+		names := e.expand(e.absolute(name, pkg))
+		// Salt goes through the files of an absolute entry twice, so their own data wins over all that they include.
+		if !strings.HasPrefix(name, ".") && (len(names) > 1 || e.cfg.PillarIncludesOverride) {
+			names = slices.Concat(names, names)
+		}
+		for _, sls := range names {
 			data, again := e.rendered[sls]
 			if again {
 				data = value.Clone(data)
