@@ -1,6 +1,7 @@
 package minion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +130,7 @@ func (m *Minion) callSeveral(j *job, names []string, ret *proto.Return) {
 }
 
 func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
-	if err := context.Cause(j.ctx); err != nil {
+	if err := cmp.Or(context.Cause(j.ctx), m.checkBlackout(name)); err != nil {
 		return fn.Outcome(name, fn.Result{}, err)
 	}
 	if value.Truth(j.Returner) {
