@@ -91,6 +91,11 @@ func declaredOrder(c *Chunk, ceiling int64) float64 {
 		return float64(order)
 	case float64:
 		return order
+	case bool: // a number to Python
+		if order {
+			return 1
+		}
+		return 0
 	case string:
 		switch order {
 		case "first":

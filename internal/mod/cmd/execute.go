@@ -183,13 +183,7 @@ func (opts options) countsAsSuccess(result run.Result) bool {
 }
 
 func (opts options) decode(output string) string {
-	if opts.OutputEncoding.latin1 {
-		letters := make([]rune, len(output))
-		for i := range letters {
-			letters[i] = rune(output[i])
-		}
-		output = string(letters)
-	} else if !utf8.ValidString(output) {
+	if output = opts.OutputEncoding.DecodeLoosely(output); !utf8.ValidString(output) {
 		output = string([]rune(output)) // each bad byte becomes U+FFFD
 	}
 	if opts.Rstrip {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"brine/internal/bind"
+	"brine/internal/mod/file"
 	"brine/internal/pattern"
 	"brine/internal/value"
 )
@@ -26,7 +27,7 @@ type options struct {
 	Template          string           `salt:"template" doc:"Render the command and cwd, or the script, with this engine."`
 	Rstrip            bool             `salt:"rstrip" default:"True"`
 	Umask             *umask           `salt:"umask" doc:"In octal."`
-	OutputEncoding    encoding         `salt:"output_encoding" doc:"utf-8 or latin-1."`
+	OutputEncoding    file.Encoding    `salt:"output_encoding"`
 	OutputLoglevel    string           `salt:"output_loglevel" default:"debug" doc:"Has no effect: commands and their output are never logged."`
 	HideOutput        bool             `salt:"hide_output" default:"False"`
 	Timeout           timeout          `salt:"timeout" doc:"Seconds after which the command and its children are killed."`
@@ -134,20 +135,4 @@ func (t *timeout) UnmarshalValue(v any) (err error) {
 	}
 	t.limit, err = bind.Duration(v)
 	return err
-}
-
-// encoding is how a command's output is read.
-type encoding struct {
-	latin1 bool
-}
-
-func (e *encoding) UnmarshalValue(v any) error {
-	switch strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(value.Str(v))) {
-	case "utf8", "ascii":
-	case "latin1", "iso88591":
-		e.latin1 = true
-	default:
-		return errors.New("only utf-8 and latin-1 are supported")
-	}
-	return nil
 }

@@ -79,6 +79,14 @@ func (e Encoding) flags(given pattern.Flags) pattern.Flags {
 	return given | pattern.ASCII
 }
 
+// DecodeLoosely is Decode for text that is only shown, where U+FFFD may stand for what cannot be read.
+func (e Encoding) DecodeLoosely(data string) string {
+	if e.given() {
+		data, _ = e.codec.NewDecoder().String(data) // these decoders replace, and do not fail
+	}
+	return data
+}
+
 // Decode returns the text that data encodes.
 func (e Encoding) Decode(data string) (string, error) {
 	if !e.given() {

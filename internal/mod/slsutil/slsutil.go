@@ -114,6 +114,9 @@ func (m Module) render(ctx context.Context, call fn.Call, a renderArgs) (any, er
 		}
 		req.Text, req.Path, req.Name = string(text), path, fileserver.Redact(a.Path)
 	}
+	if call.Grains.Frozen() {
+		call.Grains = call.Grains.Copy() // so that the template sees the grains that it sets
+	}
 	return m.Renderer.Data(ctx, call, req)
 }
 
