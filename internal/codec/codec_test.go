@@ -188,7 +188,8 @@ func TestBombsAreRefused(t *testing.T) {
 func FuzzUnpack(f *testing.F) {
 	f.Add(codec.Pack(value.DictOf("a", value.ListOf(1, 2.5, nil, value.Bytes("\xff")))))
 	f.Fuzz(func(t *testing.T, packed []byte) {
-		_, _ = codec.NewStream(bytes.NewReader(packed), 1<<16).Next()
+		taken, _ := codec.NewStream(bytes.NewReader(packed), 1<<16).Take()
+		_, _ = taken.UnpackWire()
 		if data, err := codec.Unpack(packed); err == nil {
 			if _, err := codec.Unpack(codec.Pack(data)); err != nil {
 				t.Fatal(err)
