@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// requestBucket holds the last sharedRequests of them.
 	requestBucket  = "cluster_requests"
 	sharedRequests = 8
+	// answerBucket holds when a request was answered. It needs no turn, so no later request can void it.
+	answerBucket = "cluster_answers"
 )
 
 // storedRequest is a request, with its times in microseconds.
@@ -30,14 +33,18 @@ type storedRequest struct {
 
 // receiveOnce is a single master's, for a sender that other masters may hear too.
 func (s *membership) receiveOnce(ctx context.Context, r transport.Request, current *request) error {
-	from := s.sender(r.ID)
+	from, arrived := s.sender(r.ID), time.Now()
 	from.requesting.Lock() // or its requests to this master would spoil each other's turns
 	defer from.requesting.Unlock()
 	err := journal.ErrConflict
 	for errors.Is(err, journal.ErrConflict) {
 		in := &intake{Master: s.Master, id: r.ID}
 		err = in.commit(ctx, func(from *sender) (func(), error) {
+			current.waited = time.Since(arrived)
 			turn, err := in.takeTurn(from)
+			if err == nil {
+				err = in.learnAnswer(from.latest(current.identity))
+			}
 			if err == nil {
 				err = in.takeUnlessResent(from, r, current)
 			}
@@ -52,11 +59,27 @@ func (s *membership) receiveOnce(ctx context.Context, r transport.Request, curre
 	defer from.mu.Unlock()
 	if current.answered = time.Now(); current.identity&uniqueBit == 0 {
 		// Until this is in the log, the other masters doubt that the reply has left.
-		g := &journal.Group{Guards: []journal.Row{unchanged(turnBucket, r.ID, from.turn)}}
-		putRequests(g, r.ID, from.recent)
+		g := &journal.Group{}
+		g.Put(answerBucket, current.key(r.ID), current.answered.UnixMicro(), current.answered.Add(resendWindow))
 		s.store.Defer(g)
 	}
 	return nil
+}
+
+func (r *request) key(id string) string {
+	return fmt.Sprintf("%s/%x/%d", id, r.identity, r.sent.UnixMicro())
+}
+
+// learnAnswer lifts the doubt about a request, or nil, that another master has answered.
+func (in *intake) learnAnswer(r *request) error {
+	if r == nil || !r.answered.IsZero() || r.identity&uniqueBit != 0 {
+		return nil
+	}
+	stored, err := in.store.Get(answerBucket, r.key(in.id))
+	if micros, ok := stored.(int64); ok {
+		r.answered = time.UnixMicro(micros)
+	}
+	return err
 }
 
 // takeTurn makes the group void if another request is stored first, and learns of those that have been.

@@ -55,9 +55,15 @@ func TestAPlainLoadIsAResendOnlyWhenTheReplyWasInDoubt(t *testing.T) {
 		resent          bool
 	}{{at(0), at(7), false}, {at(6), at(7), true}, {time.Time{}, at(7), true}, {time.Time{}, at(1), false}, {at(6), at(900), false}} {
 		from := &sender{recent: []*request{{identity: 2, sent: at(0), answered: c.answered}}}
-		if got := from.earlier(&request{identity: 2, sent: c.again}) != nil; got != c.resent {
+		if got := (&request{identity: 2, sent: c.again}).repeats(from.latest(2)); got != c.resent {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+	// A first try that its resend has overtaken is a repeat, and puts no later load in doubt. A clock that went back makes none.
+	resend := &request{identity: 2, sent: at(5), answered: at(5)}
+	firstTry, jumped := &request{identity: 2, sent: at(0), answered: at(6), waited: 6 * time.Second}, &request{identity: 2, sent: at(0)}
+	if latest := (&sender{recent: []*request{resend, firstTry}}).latest(2); !firstTry.repeats(resend) || jumped.repeats(resend) || latest != resend {
+		t.Errorf("the first try repeats: %v; after a jump: %v; the latest is %+v", firstTry.repeats(resend), jumped.repeats(resend), latest)
 	}
 	// A frozen master reads late what was sent in time, whatever the minion's clock says.
 	var from sender

@@ -35,6 +35,8 @@ type request struct {
 	identity int64
 	// sent is when it left the minion, by the master's clock, and answered is zero until the reply.
 	sent, answered time.Time
+	// waited is how long this master has had it in hand. No jump of a clock moves that.
+	waited time.Duration
 }
 
 // identify hashes what stays the same when a load is resent.
@@ -65,7 +67,7 @@ func (m *Master) receiveOnce(ctx context.Context, r transport.Request, current *
 }
 
 func (in *intake) takeUnlessResent(from *sender, r transport.Request, current *request) error {
-	if current.sent = from.sentAt(r.Load, time.Now()); from.earlier(current) != nil {
+	if current.sent = from.sentAt(r.Load, time.Now()); current.repeats(from.latest(current.identity)) {
 		return nil
 	}
 	in.request = current.identity
@@ -81,20 +83,25 @@ func (s *sender) sentAt(load *value.Dict, now time.Time) time.Time {
 	return ts.Add(s.skew)
 }
 
-// earlier returns the request that r repeats, or nil.
-func (s *sender) earlier(r *request) *request {
-	for _, first := range slices.Backward(s.recent) {
-		if first.identity != r.identity {
-			continue
+// latest is the last that was sent of the recent requests with an identity, or nil.
+func (s *sender) latest(identity int64) (found *request) {
+	for _, r := range s.recent {
+		if r.identity == identity && (found == nil || !r.sent.Before(found.sent)) {
+			found = r
 		}
-		age := r.sent.Sub(first.sent)
-		inDoubt := first.answered.IsZero() || first.answered.Sub(first.sent) >= resendAfter
-		if age <= resendWindow && (r.identity&uniqueBit != 0 || inDoubt && age >= resendAfter) {
-			return first
-		}
-		return nil
 	}
-	return nil
+	return found
+}
+
+// repeats reports whether r and a request that is stored already are tries of one load.
+func (r *request) repeats(stored *request) bool {
+	if stored == nil {
+		return false
+	}
+	age := r.sent.Sub(stored.sent)
+	inDoubt := stored.answered.IsZero() || stored.answered.Sub(stored.sent) >= resendAfter
+	overtaken := age <= -resendAfter && r.waited >= resendAfter // by its own resend, through another master
+	return age <= resendWindow && (r.identity&uniqueBit != 0 || overtaken || inDoubt && age >= resendAfter)
 }
 
 func (s *sender) remember(r *request) {

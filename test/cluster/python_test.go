@@ -100,6 +100,8 @@ func TestAPythonMinionsResendCountsOnceOnAnyMaster(t *testing.T) {
 	r.step("a load that may be meant twice is a resend only if its master may not have answered")
 	answered, doubted := proto.EventLoad("sim00000", "lab/answered", value.NewDict(0)), proto.EventLoad("sim00000", "lab/doubted", value.NewDict(0))
 	send(0, proto.CmdEvent, answered)
+	// Another request must not hide that the first was answered.
+	send(2, proto.CmdEvent, proto.EventLoad("sim00000", "lab/between", value.NewDict(0)))
 	time.Sleep(5 * time.Second) // a Python minion waits this long for a reply
 	send(1, proto.CmdEvent, answered)
 	for i := range Size {
