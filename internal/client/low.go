@@ -12,18 +12,7 @@ import (
 // RunRequestOf reads the arguments of a runner or wheel call in Salt's low form:
 // arg, kwarg, and keywords beside them. A token or password is never an argument.
 func RunRequestOf(low *value.Dict) RunRequest {
-	var args []any
-	kwargs := value.NewDict(0)
-	for _, item := range low.List("arg").Items() {
-		word, isText := item.(string)
-		if !isText {
-			args = append(args, item)
-			continue
-		}
-		positional, keywords := codec.ParseArgs([]string{word})
-		args = append(args, positional...)
-		kwargs.Update(keywords)
-	}
+	args, kwargs := codec.ParseItems(low.List("arg").Items())
 	kwargs.Update(low.Dict("kwarg"))
 	loose := value.NewDict(0)
 	reserved := []string{"arg", "kwarg", "fun", "client", "cmd", "token", "eauth", "username", "password", "user", "print_event", "full_return"}

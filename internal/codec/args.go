@@ -25,6 +25,22 @@ func ParseArgs(words []string, verbatim ...string) (args []any, kwargs *value.Di
 	return args, kwargs
 }
 
+// ParseItems is ParseArgs for a list in which only some items are words. The others stay as they are.
+func ParseItems(items []any) (args []any, kwargs *value.Dict) {
+	kwargs = value.NewDict(0)
+	for _, item := range items {
+		word, isText := item.(string)
+		if !isText {
+			args = append(args, item)
+			continue
+		}
+		positional, keywords := ParseArgs([]string{word})
+		args = append(args, positional...)
+		kwargs.Update(keywords)
+	}
+	return args, kwargs
+}
+
 // CutKeyword splits name=value. As in Salt, a==b is not of that form, nor is text of several lines.
 func CutKeyword(word string) (name, text string, ok bool) {
 	name, text, ok = strings.Cut(strings.TrimSuffix(word, "\n"), "=")

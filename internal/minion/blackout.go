@@ -9,8 +9,8 @@ import (
 )
 
 // checkBlackout refuses a job while the pillar or the grains call a blackout that does not spare its function.
-func (m *Minion) checkBlackout(name string) error {
-	for _, facts := range []*value.Dict{m.node.Pillar(), m.node.Grains()} {
+func checkBlackout(call fn.Call, name string) error {
+	for _, facts := range []*value.Dict{call.Pillar, call.Grains} {
 		if !value.Truth(facts.Get("minion_blackout")) || name == "saltutil.refresh_pillar" {
 			continue
 		}

@@ -50,7 +50,7 @@ func (m *Minion) keepHouse(ctx context.Context) error {
 }
 
 func (m *Minion) updateMine(ctx context.Context) {
-	if !m.cfg.MineEnabled || !m.node.Allows("mine.update") || m.checkBlackout("mine.update") != nil {
+	if !m.cfg.MineEnabled || !m.node.Allows("mine.update") || checkBlackout(m.node.NewCall("", ""), "mine.update") != nil {
 		return
 	}
 	if _, err := m.call(ctx, "mine.update", nil, nil); err != nil && ctx.Err() == nil {

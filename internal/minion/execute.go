@@ -130,7 +130,8 @@ func (m *Minion) callSeveral(j *job, names []string, ret *proto.Return) {
 }
 
 func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
-	if err := cmp.Or(context.Cause(j.ctx), m.checkBlackout(name)); err != nil {
+	call := m.node.NewCall(j.JID, j.User)
+	if err := cmp.Or(context.Cause(j.ctx), checkBlackout(call, name)); err != nil {
 		return fn.Outcome(name, fn.Result{}, err)
 	}
 	if value.Truth(j.Returner) {
@@ -141,7 +142,6 @@ func (m *Minion) callOne(j *job, name string, list *value.List) fn.Result {
 		markKeywords(list)
 	}
 	args, kwargs := fn.SplitArgs(list.Items())
-	call := m.node.NewCall(j.JID, j.User)
 	call.Published = j.load
 	result, err := m.guardedCall(j.ctx, call, name, args, kwargs)
 	if missing, ok := errors.AsType[*fn.NotAvailableError](err); ok && missing.Name == name {

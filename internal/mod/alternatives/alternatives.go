@@ -51,7 +51,7 @@ func (*Module) Funcs() []fn.Func {
 			return false, nil
 		}),
 		fn.Def("alternatives.check_exists", "Tell whether a path is among the alternatives.", func(ctx context.Context, _ fn.Call, a pathArgs) (bool, error) {
-			return displays(ctx, a.Name, a.Path+" - ")
+			return registered(ctx, a.Name, a.Path)
 		}),
 		fn.Def("alternatives.check_installed", "Tell whether a path is the chosen one.", func(_ context.Context, _ fn.Call, a pathArgs) (bool, error) {
 			return current(a.Name) == a.Path, nil
@@ -120,8 +120,12 @@ func displays(ctx context.Context, name string, prefixes ...string) (bool, error
 	return false, err
 }
 
+func registered(ctx context.Context, name, path string) (bool, error) {
+	return displays(ctx, name, path+" - ")
+}
+
 func installed(ctx context.Context, _ fn.Call, a installArgs) (state.Plan, error) {
-	if known, err := displays(ctx, a.Name, a.Path+" - "); err != nil || known {
+	if known, err := registered(ctx, a.Name, a.Path); err != nil || known {
 		return state.Unchanged("Alternative %s for %s is already registered", a.Path, a.Name), err
 	}
 	forecast := fmt.Sprintf("Alternative will be set for %s to %s with priority %d", a.Name, a.Path, a.Priority)
@@ -138,7 +142,7 @@ func installed(ctx context.Context, _ fn.Call, a installArgs) (state.Plan, error
 }
 
 func removed(ctx context.Context, _ fn.Call, a pathArgs) (state.Plan, error) {
-	if known, err := displays(ctx, a.Name, a.Path+" - "); !known && current(a.Name) != "" {
+	if known, err := registered(ctx, a.Name, a.Path); !known && current(a.Name) != "" {
 		return state.Unchanged("Alternative for %s is set to it's default path %s", a.Name, current(a.Name)), err
 	} else if !known {
 		return state.Unchanged("Alternative for %s doesn't exist", a.Name), err
@@ -160,7 +164,7 @@ func chosen(_ context.Context, _ fn.Call, a pathArgs) (state.Plan, error) {
 		return state.Unchanged("Alternative for %s already set to %s", a.Name, a.Path), nil
 	}
 	return state.Plan{Comment: fmt.Sprintf("Alternative for %s will be set to path %s", a.Name, a.Path), Apply: func(ctx context.Context) (state.Done, error) {
-		if known, err := displays(ctx, a.Name, a.Path+" - "); !known {
+		if known, err := registered(ctx, a.Name, a.Path); !known {
 			return state.Done{Comment: fmt.Sprintf("Alternative %s for %s doesn't exist", a.Path, a.Name), Failed: true}, err
 		}
 		if _, err := tool(ctx, "--set", a.Name, a.Path); err != nil {

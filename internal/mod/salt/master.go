@@ -53,18 +53,7 @@ func (a callArgs) plan(call fn.Call, kind string, f caller) state.Plan {
 
 // callRunner reads the text in arg as salt-run reads its command line.
 func (s masterSteps) callRunner(ctx context.Context, call fn.Call, name string, written []any, given *value.Dict) (Outcome, error) {
-	var args []any
-	kwargs := value.NewDict(given.Len())
-	for _, item := range written {
-		word, isText := item.(string)
-		if !isText {
-			args = append(args, item)
-			continue
-		}
-		positional, keywords := codec.ParseArgs([]string{word})
-		args = append(args, positional...)
-		kwargs.Update(keywords)
-	}
+	args, kwargs := codec.ParseItems(written)
 	kwargs.Update(given)
 	return s.master.Runner(ctx, call, name, args, kwargs)
 }
